@@ -94,7 +94,6 @@ class SomCore(Core):
             lanes.current.eq(samples.current),
             lanes.restart.eq(at[timing.sum_stage - 1].first_word),
             lanes.load.eq(port.load),
-            lanes.load_value.eq(port.load_value),
             port.weights.eq(lanes.weights),
             search.sums.eq(lanes.sums),
             search.sums_valid.eq(at[-1].search & at[-1].last_word),
@@ -105,14 +104,20 @@ class SomCore(Core):
         registers.count(m, "samples", search.valid)
         registers.count(m, "novel", search.valid & search.novel)
         registers.count(m, "saturated", search.valid & search.saturated)
+        previous: list[Value] = [port.load_value] * timing.along
         if self.spec.learns:
             m.d.comb += samples.previous_word.eq(at[timing.previous_stage].word)
             gains = self._learning(m, registers, sequencer, search)
             if self.spec.normalises:
-                self._normalising(m, at, samples, lanes, gains, sequencer.learn)
+                unit = self._normalising(m, at, samples, lanes, gains, sequencer.learn)
+                previous = [Mux(port.loading, port.load_value, value) for value in unit]
             else:
-                m.d.comb += [lanes.previous.eq(samples.previous), lanes.gains.eq(gains)]
+                m.d.comb += lanes.gains.eq(gains)
+                aligned = (value.shift_left(self.spec.input_shift) for value in samples.previous)
+                chosen = (Mux(port.loading, port.load_value, value) for value in aligned)
+                previous = [register(m, value, "previous") for value in chosen]
             self._count_vanished(m, registers, lanes.moved, at[timing.write_stage + 1])
+        m.d.comb += [lane.eq(value) for lane, value in zip(lanes.previous, previous, strict=True)]
 
         # The host gets its turn once every accepted sample is through, update and all.
         host = delay(m, registers.write_waiting | port.bus.valid, 1, "host", reset=True)
@@ -187,8 +192,11 @@ class SomCore(Core):
         lanes: LaneArray,
         gains: Any,
         learn: Value,
-    ) -> None:
-        """A first sweep adds and sums squares. The second rescales, and may share with a search."""
+    ) -> Any:
+        """A first sweep adds and sums squares. The second rescales, and may share with a search.
+
+        Returns the sample to be learned, at unit length.
+        """
         timing, stream = self.timing, self.s_axis
         m.submodules.direction = direction = Direction(timing)
         m.submodules.rescaler = rescaler = Rescaler(timing)
@@ -202,11 +210,10 @@ class SomCore(Core):
             direction.accepted.eq(samples.accepted),
             direction.begin.eq(searching.search & (searching.address == 0)),
             direction.learn.eq(learn),
-            direction.sample.eq(samples.previous),
+            direction.sample.eq(delay(m, samples.previous, 1, "old_value")),
             rescaler.sums.eq(lanes.sums),
             rescaler.sums_valid.eq(at[-1].adding & at[-1].last_word),
             rescaler.step.eq(reading.last_word),
-            lanes.previous.eq(direction.unit),
             lanes.rescaling.eq(rescaling),
             lanes.squaring.eq(at[timing.write_stage].adding),
         ]
@@ -214,6 +221,7 @@ class SomCore(Core):
         for index, factor in enumerate(rescaler.factors):
             chosen = register(m, Mux(rescaling, factor, gains[index]), f"gain_{index}")
             m.d.comb += lanes.gains[index].eq(chosen)
+        return direction.unit
 
     def _count_vanished(self, m: Module, registers: RegisterFile, moved: Value, token: Any) -> None:
         bits = [moved[lane] for lane in range(len(moved))]

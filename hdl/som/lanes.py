@@ -1,16 +1,25 @@
 """The lanes: each updates one weight a cycle, and measures the new weight against the sample."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from amaranth.hdl import Cat, Const, Module, Mux, Shape, Signal, Value, signed
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from gatelearn.golden.formats import Words
 from gatelearn.golden.som.spec import SomSpec
 from gatelearn.golden.som.timing import Timing
-from gatelearn.hdl.arithmetic import adder_tree, delay, register, round_shift, saturate, shape_of
+from gatelearn.hdl.arithmetic import (
+    adder_tree,
+    delay,
+    register,
+    round_shift,
+    saturate,
+    shape_of,
+    tree,
+)
 from gatelearn.hdl.primitives import Ram, multiply
 from gatelearn.hdl.som.neighbourhood import gain_bits
 
@@ -18,8 +27,16 @@ from gatelearn.hdl.som.neighbourhood import gain_bits
 _SHARED_RAM_DEPTH, _SHARED_RAM_BITS = 512, 36
 
 
-def _learned_shape(spec: SomSpec) -> Shape:
-    return shape_of(spec.weight if spec.normalises else spec.input)
+def _defers_carry(spec: SomSpec) -> bool:
+    """Whether a magnitude leaves its lane as inverted bits, and gets its + 1 in the adder tree."""
+    return spec.metric == "manhattan" and not spec.term_shift
+
+
+def _add_with_carries(pair: Sequence[Value]) -> Value:
+    """Each term has a pending carry as its last bit. An adder takes one in, and hands one on."""
+    if len(pair) == 1:
+        return pair[0]
+    return Cat(pair[1][0], (pair[0] + Cat(1, pair[1][1:]))[1:])
 
 
 def _lane_gain_bits(spec: SomSpec) -> int:
@@ -29,8 +46,8 @@ def _lane_gain_bits(spec: SomSpec) -> int:
 
 class Lane(wiring.Component):
     """`stored` and `previous` come together, and `gain` a cycle later. At `Timing.write_stage`,
-    `weight` is the updated weight (or `load_value`, under `load`) and meets `current`. `moved`
-    follows it by a cycle, and `term` comes at `Timing.term_stage`.
+    `weight` is the updated weight and meets `current`. `moved` follows it by a cycle, and `term`
+    comes at `Timing.term_stage`. Under a steady `load` and no gain, `weight` becomes `previous`.
 
     A cosine lane multiplies its weight by the gain if `rescaling` comes with `stored`, and else
     adds that much of `previous`. If `squaring` comes with `current`, it squares the weight.
@@ -43,24 +60,20 @@ class Lane(wiring.Component):
     rescaling: Signal
     squaring: Signal
     load: Signal
-    load_value: Signal
     weight: Signal
     moved: Signal
     term: Signal
+    carry: Signal
 
     def __init__(self, timing: Timing) -> None:
         self.timing = timing
         spec = timing.spec
         weight, sample = shape_of(spec.weight), shape_of(spec.input)
         members = {"stored": In(weight), "current": In(sample), "load": In(1)}
-        members |= {
-            "load_value": In(weight),
-            "weight": Out(weight),
-            "term": Out(shape_of(spec.term)),
-        }
+        members |= {"previous": In(weight), "weight": Out(weight)}
+        members |= {"term": Out(shape_of(spec.term)), "carry": Out(1)}
         if spec.learns:
-            members |= {"previous": In(_learned_shape(spec)), "gain": In(_lane_gain_bits(spec))}
-            members["moved"] = Out(1)
+            members |= {"gain": In(_lane_gain_bits(spec)), "moved": Out(1)}
         if spec.normalises:
             members |= {"rescaling": In(1), "squaring": In(1)}
         super().__init__(members)
@@ -68,8 +81,7 @@ class Lane(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         spec = self.timing.spec
-        updated = self._update(m) if spec.learns else self.stored
-        chosen = Mux(self.load, self.load_value, updated)
+        chosen = self._update(m) if spec.learns else Mux(self.load, self.previous, self.stored)
         m.d.comb += self.weight.eq(register(m, chosen, "new_weight", self.weight.shape()))
 
         if spec.metric == "cosine":
@@ -80,18 +92,21 @@ class Lane(wiring.Component):
         elif spec.metric == "inner-product":
             exact = multiply(m, self.current, self.weight, "product")
         else:
-            error = self._difference(m, self.current, self.weight, "error")
-            exact = (
-                multiply(m, error, error, "square") if spec.metric == "euclidean" else abs(error)
-            )
+            # This way round, the bits below the sample's need no adder.
+            error = self.weight.shift_right(spec.input_shift) - self.current
+            error = Cat(self.weight[: spec.input_shift], error).as_signed()
+            error = register(m, error, "error", signed(spec.weight.bits + 1))
+            if spec.metric == "euclidean":
+                exact = multiply(m, error, error, "square")
+            elif _defers_carry(spec):
+                exact = error ^ error[-1].replicate(len(error))
+                m.d.comb += self.carry.eq(register(m, error[-1], "negative"))
+            else:
+                exact = abs(error)
             exact = exact[: spec.exact_term.bits]
         term = register(m, round_shift(exact, spec.term_shift), "rounded", self.term.shape())
         m.d.comb += self.term.eq(term)
         return m
-
-    def _difference(self, m: Module, sample: Value, weight: Value, name: str) -> Signal:
-        difference = sample.shift_left(self.timing.spec.input_shift) - weight
-        return register(m, difference, name, signed(len(weight) + 1))
 
     def _update(self, m: Module) -> Value:
         """`w + round(gain * (x - w))`. The step keeps one fraction bit, which rounds in the sum."""
@@ -99,15 +114,15 @@ class Lane(wiring.Component):
         base: Value = self.stored
         if spec.normalises:
             difference = register(m, Mux(self.rescaling, self.stored, self.previous), "operand")
-            base = Mux(self.rescaling, 0, base)
+            base = Mux(self.rescaling | self.load, 0, base)
         else:
-            difference = self._difference(m, self.previous, self.stored, "difference")
+            difference = register(m, self.previous - base, "difference", signed(len(base) + 1))
+        # Loading is a step with a gain of one, so it needs no multiplexer.
         if spec.neighbourhood == "gaussian":
-            scaled = multiply(m, difference, self.gain, "scale").shift_right(
-                spec.gain.frac_bits - 1
-            )
+            gain = self.gain | self.load.shift_left(spec.gain.frac_bits)
+            scaled = multiply(m, difference, gain, "scale").shift_right(spec.gain.frac_bits - 1)
         else:
-            scaled = Mux(self.gain[-1], difference.shift_left(1) >> self.gain[:-1], 0)
+            scaled = Mux(self.gain[-1] | self.load, difference.shift_left(1) >> self.gain[:-1], 0)
         step = register(m, scaled, "step", signed(len(difference) + (4 if spec.normalises else 1)))
         m.d.comb += self.moved.eq(delay(m, step.any() & ~step.all(), 2, "moved"))
         old = delay(m, base, 1 + self.timing.step_cycles, "old")
@@ -134,7 +149,6 @@ class LaneArray(wiring.Component):
     squaring: Signal
     restart: Signal
     load: Signal
-    load_value: Signal
     weights: Any
     moved: Signal
     sums: Any
@@ -152,14 +166,13 @@ class LaneArray(wiring.Component):
                 "r_addr": In(range(timing.sweep)),
                 "w_addr": In(range(timing.sweep)),
                 "w_en": In(1),
-                "previous": In(data.ArrayLayout(_learned_shape(spec), timing.along)),
+                "previous": In(data.ArrayLayout(weight, timing.along)),
                 "rescaling": In(1),
                 "squaring": In(1),
                 "current": In(samples),
                 "gains": In(data.ArrayLayout(_lane_gain_bits(spec), neurons)),
                 "restart": In(1),
                 "load": In(timing.lanes),
-                "load_value": In(weight),
                 "weights": Out(data.ArrayLayout(weight, timing.lanes)),
                 "moved": Out(timing.lanes),
                 "sums": Out(data.ArrayLayout(shape_of(spec.total), neurons)),
@@ -174,9 +187,9 @@ class LaneArray(wiring.Component):
             neuron, position = divmod(index, timing.along)
             m.submodules[f"lane_{neuron}_{position}"] = lane
             m.d.comb += [lane.current.eq(self.current[position]), lane.load.eq(self.load[index])]
-            m.d.comb += [lane.load_value.eq(self.load_value), self.weights[index].eq(lane.weight)]
+            m.d.comb += lane.previous.eq(self.previous[position])
+            m.d.comb += self.weights[index].eq(lane.weight)
             if spec.learns:
-                m.d.comb += [lane.previous.eq(self.previous[position])]
                 m.d.comb += [lane.gain.eq(self.gains[neuron]), self.moved[index].eq(lane.moved)]
             if spec.normalises:
                 m.d.comb += [lane.rescaling.eq(self.rescaling), lane.squaring.eq(self.squaring)]
@@ -194,11 +207,16 @@ class LaneArray(wiring.Component):
             m.d.comb += Cat(lane.stored for lane in users).eq(ram.r_data)
 
         for neuron, output in enumerate(self.sums):
-            terms = [lane.term for lane in lanes[neuron * timing.along :][: timing.along]]
+            own, name = lanes[neuron * timing.along :][: timing.along], f"part_{neuron}"
             # Padding adds zeros, so no sum outgrows `spec.total`.
             total = Signal(shape_of(spec.total), name=f"sum_{neuron}", reset_less=True)
-            m.d.sync += total.eq(
-                Mux(self.restart, 0, total) + adder_tree(m, terms, f"part_{neuron}")
-            )
+            so_far = Mux(self.restart, 0, total)
+            if _defers_carry(spec):
+                part = tree(
+                    m, [Cat(lane.carry, lane.term) for lane in own], _add_with_carries, name
+                )
+                m.d.sync += total.eq((Cat(1, so_far) + part)[1:])
+            else:
+                m.d.sync += total.eq(so_far + adder_tree(m, [lane.term for lane in own], name))
             m.d.comb += output.eq(total)
         return m

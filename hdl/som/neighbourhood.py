@@ -83,6 +83,7 @@ class Neighbourhood(wiring.Component):
                 value = register(m, Mux(counts, rounded, 0), f"rounded_{index}", len(gain))
             else:
                 shift = register(m, (row + col)[ceil_log2(QUARTERS) :], f"shift_{index}")
-                value = Cat(shift[: len(gain) - 1], counts & (shift < frac_bits))
+                counts &= shift < frac_bits
+                value = Cat(Mux(counts, shift[: len(gain) - 1], 0), counts)
             m.d.comb += gain.eq(register(m, value, f"gain_{index}"))
         return m

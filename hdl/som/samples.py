@@ -24,7 +24,7 @@ class SampleBuffer(wiring.Component):
 
     `accepted` marks the last beat of a good frame, and `bad_frame` follows that of any other, which
     is dropped. `waiting` is high while a sample has not been given a sweep by `start`. `current`
-    follows `token` by three cycles; `previous` follows `previous_word` by three. Places past the
+    follows `token` by three cycles; `previous` follows `previous_word` by two. Places past the
     last input are never written, so they read as zero.
     """
 
@@ -105,5 +105,5 @@ class SampleBuffer(wiring.Component):
                     ram.w_addr.eq(kept_word),
                 ]
                 m.d.comb += [ram.w_data.eq(self.current[index]), ram.r_addr.eq(self.previous_word)]
-                m.d.comb += self.previous[index].eq(register(m, ram.r_data, f"old_value_{index}"))
+                m.d.comb += self.previous[index].eq(ram.r_data)
         return m

@@ -47,7 +47,8 @@ class WeightPort(wiring.Component):
     """Serves the weights' window, once the core is `idle`.
 
     While `active`, the lanes must read `address` with zero gain, so that their `weights` show that
-    word. A write replaces one lane's weight through `load`, and then `store`s the whole word.
+    word. A write offers `load_value` to all lanes while `loading`, makes one of them `load` it, and
+    then `store`s the whole word.
     """
 
     bus: Any
@@ -56,6 +57,7 @@ class WeightPort(wiring.Component):
     active: Signal
     address: Signal
     load: Signal
+    loading: Signal
     load_value: Signal
     store: Signal
 
@@ -65,7 +67,7 @@ class WeightPort(wiring.Component):
         members = {"bus": In(word_bus(sum(weight_address_bits(timing.spec)))), "idle": In(1)}
         members |= {"weights": In(data.ArrayLayout(weight, timing.lanes)), "active": Out(1)}
         members |= {"address": Out(range(timing.sweep)), "load": Out(timing.lanes)}
-        super().__init__(members | {"load_value": Out(weight), "store": Out(1)})
+        super().__init__(members | {"loading": Out(1), "load_value": Out(weight), "store": Out(1)})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -99,6 +101,7 @@ class WeightPort(wiring.Component):
         )
         m.d.comb += self.load.eq(delay(m, chosen, 2, "chosen"))
         m.d.comb += self.load_value.eq(delay(m, bus.w_data[: spec.weight.bits], 2, "value"))
+        m.d.comb += self.loading.eq(delay(m, writing, 2, "loading"))
 
         values: list[Value] = [weight.as_unsigned() for weight in self.weights]
         # Lanes that share an input lie close together, so the choice among them comes first.

@@ -78,6 +78,10 @@ class Spec:
         self.require_known(values)
         return dataclasses.replace(self, **values)
 
+    def unless(self, fixed: frozenset[str], **values: Any) -> Self:
+        """`replace`, but for the fields that are `fixed`."""
+        return self.replace(**{name: values[name] for name in values.keys() - fixed})
+
     def to_dict(self, role: Role | None = None) -> dict[str, Any]:
         """The fields (all, or those of one role) as JSON values that `from_dict` takes back."""
         return {
@@ -119,6 +123,7 @@ def _convert(hint: Any, value: Any) -> Any:
     if origin is Literal:
         return arguments[arguments.index((word or "").replace("_", "-"))]
     if origin is tuple:
+        value = str(value) if isinstance(value, numbers.Real) else value
         items = value.strip("[]() ").split(",") if isinstance(value, str) else list(value)
         hints = [arguments[0]] * len(items) if arguments[-1] is ... else arguments
         return tuple(_convert(*pair) for pair in zip(hints, items, strict=True))

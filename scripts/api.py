@@ -186,6 +186,7 @@ def train(
     on: Backend = "golden",
     seed: int | None = None,
     resume: ModelRef | None = None,
+    weights: Any = None,
     stop_after: int | None = None,
     board: str | None = None,
     port: str | None = None,
@@ -195,17 +196,24 @@ def train(
     """Trains a model. With `out` it is saved there, and checkpoints are kept beside it.
 
     `seed` defaults to 0, or to the resumed model's. `stop_after` ends this call after so many
-    steps or iterations; resuming then gives the same bits as one unbroken run.
+    steps or iterations; resuming then gives the same bits as one unbroken run. `weights` starts a
+    stack's fine-tuning from an `.npz` file, a dict of arrays or a logistic `MLPClassifier`.
     """
+    if weights is not None and resume is not None:
+        raise InputError("start from either --weights or --resume, not both")
     choice, previous = choose(design, settings, resume)
     learner = _learner(choice)
     connect = _connector(choice, on, board, port, virtual)
     seed = _check_seed(seed if seed is not None else previous.seed if previous else 0)
     if stop_after is not None and stop_after < 1:
         raise InputError(f"stop_after must be at least 1, got {stop_after}")
-    _check_output(out, data, labels)
+    _check_output(out, data, labels, weights)
     dataset = load_data(choice, data, labels, previous)
-    spec = choice.spec if previous else learner.adapt(choice.spec, dataset, choice.fixed)
+    if weights is None:
+        spec = choice.spec if previous else learner.adapt(choice.spec, dataset, choice.fixed)
+    else:
+        previous = learner.imported(choice.spec, choice.fixed, dataset, weights, seed)
+        spec = registry.of_model(previous).spec
 
     def named(model: Model) -> Model:
         model.info["preset"] = choice.name
@@ -311,6 +319,19 @@ def report(model: ModelRef, out: StrPath) -> None:
     model = load_model(model)
     choice = registry.of_model(model)
     write_report(out, f"A trained {model.design}", _learner(choice).sections(choice.spec, model))
+
+
+def export(model: ModelRef, out: StrPath) -> None:
+    """Writes a network for other tools: as `.onnx`, or a stack also as plain arrays in `.npz`."""
+    _check_output(out, model)
+    model = load_model(model)
+    choice = registry.of_model(model)
+    learner = _learner(choice)
+    if not learner.export_suffixes:
+        raise InputError(f"a {model.design} has no export; its model file holds plain arrays")
+    if Path(out).suffix.lower() not in learner.export_suffixes:
+        raise InputError(f"{out} must end in {' or '.join(learner.export_suffixes)}")
+    learner.export(choice.spec, model, Path(out))
 
 
 def _learner(choice: Choice) -> Learner[Any]:

@@ -134,6 +134,7 @@ def verify(as_json: bool, **arguments: Any) -> None:
 @backend_options
 @click.option("--seed", type=int, help="Seed of the first weights and the order.  [default: 0]")
 @click.option("--resume", type=PATH, help="Go on from this model or checkpoint.")
+@click.option("--weights", type=PATH, help="Fine-tune a stack from the plain arrays in this .npz.")
 @click.option("--stop-after", type=int, help="Stop after so many steps or iterations.")
 @settings_option
 @json_option
@@ -186,6 +187,18 @@ def report(model: Path, out: Path, as_json: bool) -> None:
 
     api.report(model, out)
     emit({"report": str(out)}, as_json)
+
+
+@cli.command()
+@click.argument("model", type=PATH)
+@out_option("File to write: .onnx, or for a stack .npz.")
+@json_option
+def export(model: Path, out: Path, as_json: bool) -> None:
+    """Write a trained auto-encoder or stack for other tools."""
+    from gatelearn.scripts import api
+
+    api.export(model, out)
+    emit({"output": str(out)}, as_json)
 
 
 for command in (*boards_commands.COMMANDS, reproduce, *speed_commands.COMMANDS):

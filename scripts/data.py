@@ -38,6 +38,16 @@ class Dataset:
         labels = None if self.labels is None else self.labels[rows]
         return replace(self, values=self.values[rows], labels=labels)
 
+    def plane(self) -> tuple[int, ...]:
+        """A grey image's height and width, or only a sample's size if the data has it flat."""
+        shape = self.shape if len(self.shape) < 3 else tuple(n for n in self.shape if n > 1)
+        if len(shape) > 2:
+            found = " x ".join(map(str, self.shape))
+            raise InputError(
+                f"{self.source} has images of {found}; make them grey, with one channel"
+            )
+        return shape
+
     def require_width(self, inputs: int, owner: str) -> None:
         if (width := self.values.shape[1]) != inputs:
             raise InputError(f"{self.source} has {width} columns, but {owner} has {inputs} inputs")

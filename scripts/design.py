@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 from numpy.typing import NDArray
 
+from gatelearn.golden.errors import InputError
 from gatelearn.golden.formats import Format
 from gatelearn.golden.model_file import Model
 from gatelearn.golden.spec import Spec
@@ -115,6 +116,18 @@ class Learner(Design[S]):
 
     errors: tuple[str, ...] = ("label_error", "quantisation_error", "mean_error")
     """Figures of a prediction's summary, where lower is better. `sweep` takes the first found."""
+
+    export_suffixes: tuple[str, ...] = ()
+    """The kinds of file that `export` writes."""
+
+    def export(self, spec: S, model: Model, path: Path) -> None:
+        """Writes a model for other tools. `path` ends in one of `export_suffixes`."""
+
+    def imported(
+        self, spec: S, fixed: frozenset[str], data: Dataset, weights: Any, seed: int
+    ) -> Model:
+        """A model to resume, from weights that were trained elsewhere."""
+        raise InputError(f"a {self.name} takes no weights from elsewhere; stacked-autoencoder does")
 
     def read(self, path: Path, labels: str | None, model: Model | None) -> Dataset:
         """The data behind a path. `model` is given when predicting or resuming."""

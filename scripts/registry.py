@@ -14,7 +14,7 @@ from gatelearn.golden.spec import Spec, suggest
 from gatelearn.scripts.design import Design
 
 # Each is a module of gatelearn.scripts.designs with a `DESIGN` in it.
-_DESIGNS = ("som", "functions", "autoencoder", "deep_som", "classifier")
+_DESIGNS = ("som", "functions", "autoencoder", "stack", "deep_som", "classifier")
 
 DesignRef = StrPath | Spec
 """A preset's name, a TOML file, or a spec."""

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gatelearn.golden.autoencoder.layout import Parameters
+from gatelearn.golden.autoencoder.layers import Parameters, stages_of
 from gatelearn.golden.autoencoder.machine import Event, Machine
 from gatelearn.golden.autoencoder.program import STATE, Command
 from gatelearn.golden.autoencoder.reference import first_parameters
 from gatelearn.golden.autoencoder.scalar import Scalar
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.formats import Words
 
 if TYPE_CHECKING:
@@ -26,12 +26,14 @@ class Plan(NamedTuple):
     samples: int
     lbfgs: tuple[int, int]
     momentum: tuple[int, int]
+    lead: int = 0
+    """The iterations of each stage of a stack before its last."""
 
 
 class Lockstep:
     """Does each thing to the model and the circuit alike. Without stalls it checks cycles too."""
 
-    def __init__(self, bench: "Bench", spec: AutoencoderSpec, weights: Words | None = None) -> None:
+    def __init__(self, bench: "Bench", spec: NetworkSpec, weights: Words | None = None) -> None:
         """Make it in the first cycle after a reset."""
         self.bench, self.spec = bench, spec
         self.events: list[Event] = []
@@ -58,7 +60,7 @@ class Lockstep:
         machine, memory = self.machine, self.bench.memory.words
         machine.write_vectors(machine.layout.first_vectors(parameters))
         machine.write_samples(samples)
-        memory[machine.layout.base :] = machine.vectors.view("<u4")
+        memory[machine.layout.base : machine.layout.vectors_end] = machine.vectors.view("<u4")
         packed = machine.layout.pack_samples(samples)
         memory[: len(packed)] = packed
 
@@ -92,7 +94,8 @@ class Lockstep:
         for name, scalars in machine.read_scalars(*STATE, "costs", "gradient_norms").items():
             for number, scalar in enumerate(scalars):
                 bench.check(name, await bench.read(self._address(name) + 4 * number), scalar.word)
-        got, wanted = bench.memory.words[machine.layout.base :], machine.vectors.view("<u4")
+        wanted = machine.vectors.view("<u4")
+        got = bench.memory.words[machine.layout.base :][: len(wanted)]
         worst = int(np.argmax(got != wanted))
         bench.check(
             f"memory word {machine.layout.base + worst}", int(got[worst]), int(wanted[worst])
@@ -128,18 +131,22 @@ class Lockstep:
         self.events.clear()
 
 
-def random_samples(spec: AutoencoderSpec, rng: np.random.Generator, count: int) -> Words:
+def random_samples(spec: NetworkSpec, rng: np.random.Generator, count: int) -> Words:
     """Mixtures of a few patterns, so that there is something to learn, and both extreme words."""
     mixtures = rng.normal(size=(count, 3)) @ rng.normal(size=(3, spec.inputs))
     samples = spec.input.quantise(0.5 + 0.12 * mixtures)
     samples[0, 0], samples[-1, -1] = spec.input.max, spec.input.min
-    return samples
+    return (
+        np.column_stack([samples, rng.integers(spec.labels, size=count)])
+        if spec.labels
+        else samples
+    )
 
 
 async def scenario(
     bench: "Bench",
     *,
-    spec: AutoencoderSpec,
+    spec: NetworkSpec,
     seed: int,
     plan: Plan,
     samples: NDArray[Any] | None = None,
@@ -156,6 +163,10 @@ async def scenario(
     await both.infer(samples[:1])
     both.load(parameters or first_parameters(spec, seed), samples)
     await both.set(samples=len(samples))
+    for stage in range(1, len(stages_of(spec))):
+        await both.set(stage=stage - 1)
+        await both.train(Command.LBFGS, plan.lead)
+        await both.set(stage=stage)
     for half, chance in enumerate((0.0, 0.3)):
         bench.stalls.chance = chance
         if iterations := plan.lbfgs[half]:

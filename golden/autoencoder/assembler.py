@@ -194,13 +194,13 @@ class Assembler:
             yield
 
     @contextlib.contextmanager
-    def for_each(self, counter: str, count: int) -> Iterator[None]:
-        """A shorter `for_range` for a constant `count` of 1 or more, which also sets X."""
+    def for_each(self, counter: str, first: Operand, last: Operand) -> Iterator[None]:
+        """A shorter `for_range` that includes `last`, runs at least once, and also sets X."""
         top = f"each {len(self._code)}"
-        self.set(**{counter: 0}).label(top)
+        self.set(**{counter: first}).label(top)
         self.do(Op.INDEX, counter)
         yield
-        self.count(counter).minus(count - 1).go(Op.UNLESS, top)
+        self.count(counter).minus(last).go(Op.UNLESS, top)
 
     def _scalar(self, value: int | float | Scalar) -> Scalar:
         if isinstance(value, Scalar):

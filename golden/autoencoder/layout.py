@@ -1,46 +1,44 @@
 """Where things live: parameters in the lanes and in tiles, vectors and samples in memory."""
 
 import functools
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatelearn.golden.autoencoder import vector
-from gatelearn.golden.autoencoder.spec import MOST_SCALAR_BITS, AutoencoderSpec
+from gatelearn.golden.autoencoder.layers import (
+    Layer,
+    Parameters,
+    Role,
+    Stage,
+    layers_of,
+    stages_of,
+)
+from gatelearn.golden.autoencoder.spec import MOST_SCALAR_BITS, NetworkSpec
 from gatelearn.golden.errors import InputError
 from gatelearn.golden.formats import Floats, Words, ceil_div
 
 IN_LANES = -1
-"""The place of parameters that the lane array holds. Other places are neuron addresses."""
-
-# The diagonal of L-BFGS's first guess at the inverse Hessian, which also scales momentum steps.
-DIAGONAL = {"W1": 1.0, "W2": 2.0, "b1": 1 / 16, "b2": 1 / 16}
-
-
-class Parameters(NamedTuple):
-    """`W1` is (hidden, inputs) and `W2` is (inputs, hidden). `b1` goes with centred inputs."""
-
-    W1: NDArray[Any]
-    W2: NDArray[Any]
-    b1: NDArray[Any]
-    b2: NDArray[Any]
+"""The place of the lanes' next parameters. Row r starts at `IN_LANES - 1 - r`, and places from 0
+up are in the neuron unit."""
 
 
 @dataclass(frozen=True)
 class Tile:
-    """`length` parameters of one kind, from `start` in the circuit's order."""
+    """`length` parameters of one array, from `start` in the circuit's order."""
 
-    kind: str
+    layer: Layer
+    name: str
     start: int
     length: int
     offset: int
     """Words from the start of a vector in memory."""
     gradient_unit: int
     weight_unit: int
-    sums_place: int
     weights_place: int
+    sums_place: int = IN_LANES
 
 
 def tile_words(length: int) -> int:
@@ -48,80 +46,97 @@ def tile_words(length: int) -> int:
 
 
 class Layout:
-    """Memory holds the samples from word 0, then the vectors.
+    """Memory holds the samples from word 0, then the vectors, then any codes that are kept.
 
     A weight is the sum of `high` and `low`. There is one more pair of `s` and `y` than the history
     holds, for the step on trial.
     """
 
-    def __init__(self, spec: AutoencoderSpec) -> None:
-        self.spec = spec
-        # The neuron unit's addresses: hidden units forward, outputs, hidden units backward.
-        self.outputs_place, self.back_place = spec.units, spec.units + spec.inputs
-        self.places = self.back_place + spec.units
-        self.rows = spec.folds * spec.inputs
-        """Of each weight matrix in the lanes."""
+    def __init__(self, spec: NetworkSpec) -> None:
+        self.spec, self.stages, self.layers = spec, stages_of(spec), layers_of(spec)
+        self.places = max(stage.segments[-1].end for stage in self.stages)
+        self.rows = max(layer.row + layer.rows for layer in self.layers)
+        """Of weights in the lanes."""
         self.tiles = self._cut_tiles()
         last = self.tiles[-1]
-        self.size, self.vector_words = (
-            last.start + last.length,
-            last.offset + tile_words(last.length),
-        )
+        self.vector_words = last.offset + tile_words(last.length)
         self.base = spec.samples * spec.sample_words
         names = ["high", "low", "work", "gradient", "trial"]
         names += [f"{part}{slot}" for slot in range(spec.history + 1) for part in "sy"]
         self.address = {name: self.base + i * self.vector_words for i, name in enumerate(names)}
         self.master_halfwords = 4 * self.vector_words
-        self.words = self.base + len(names) * self.vector_words
+        self.vectors_end = self.base + len(names) * self.vector_words
+        self.code_words = ceil_div(self.layers[0].results.size, 2) * spec.keep_codes
+        self.words = self.vectors_end + spec.samples * self.code_words
         if self.words >= 1 << spec.scalar_bits - 1:
             raise InputError(
                 f"the samples and vectors need {4 * self.words:,} bytes, but scalar_bits="
                 f"{spec.scalar_bits} addresses {2 << spec.scalar_bits:,}; lower samples or history"
                 + (", or raise scalar_bits" if spec.scalar_bits < MOST_SCALAR_BITS else "")
+                + (", or set keep_codes=false" if spec.keep_codes else "")
             )
 
     def _cut_tiles(self) -> list[Tile]:
-        spec, matrix = self.spec, self.rows * self.spec.width
-        hidden, output = spec.hidden_delta.frac_bits, spec.output_delta.frac_bits
-        kinds = [
-            ("W1", matrix, hidden + spec.input.frac_bits, spec.weight, None),
-            ("W2", matrix, output + spec.activation.frac_bits, spec.weight, None),
-            ("b1", spec.units, hidden, spec.net, (self.back_place, 0)),
-            ("b2", spec.inputs, output, spec.net, (self.outputs_place, self.outputs_place)),
-        ]
-        tiles, start, offset = [], 0, 0
-        for kind, size, sum_frac_bits, number_format, places in kinds:
+        spec, tiles, start, offset = self.spec, [], 0, 0
+        arrays = [(layer, matrix) for matrix in (True, False) for layer in self.layers]
+        for layer, matrix in arrays:
+            delta = spec.output_delta if layer.role == Role.DECODER else spec.hidden_delta
+            given = spec.input if layer.source is None else spec.activation
+            name, size, number_format = layer.biases, layer.results.size, spec.net
+            if matrix:
+                name, size, number_format = layer.weights, layer.rows * spec.width, spec.weight
+            units = (
+                -delta.frac_bits - matrix * given.frac_bits,
+                number_format.int_bits - spec.sum_bits,
+            )
             share = ceil_div(size, ceil_div(size, spec.tile))
-            units = -sum_frac_bits, number_format.int_bits - spec.sum_bits
             for first in range(0, size, share):
+                # A single auto-encoder goes round all of the rows, and so never seeks one.
+                seeks = spec.labels and not first
+                in_lanes = IN_LANES - 1 - layer.row if seeks else IN_LANES
+                place = in_lanes if matrix else layer.results.place + first
                 length = min(share, size - first)
-                at = [place + first for place in places] if places else [IN_LANES] * 2
-                tiles.append(Tile(kind, start, length, offset, *units, *at))
+                tiles.append(Tile(layer, name, start, length, offset, *units, place))
                 start, offset = start + length, offset + tile_words(length)
         return tiles
 
-    def flatten(self, parameters: Parameters) -> NDArray[Any]:
-        """The circuit's order: each matrix by fold, input and lane, then the biases."""
-        spec, extra = self.spec, self.spec.units - self.spec.hidden
-        matrices = [np.pad(w, ((0, extra), (0, 0))) for w in (parameters.W1, parameters.W2.T)]
-        rows = [w.reshape(spec.folds, spec.width, -1).transpose(0, 2, 1).ravel() for w in matrices]
-        return np.concatenate([*rows, np.pad(parameters.b1, (0, extra)), parameters.b2])
+    def tiles_in(self, stage: Stage) -> list[Tile]:
+        """Those that a stage trains, with the places of their gradient sums."""
 
-    def unflatten(self, flat: NDArray[Any]) -> Parameters:
-        spec, matrix = self.spec, self.rows * self.spec.width
-        rows = flat[: 2 * matrix].reshape(2, spec.folds, spec.inputs, spec.width)
-        encoder, decoder = rows.transpose(0, 1, 3, 2).reshape(2, spec.units, -1)[:, : spec.hidden]
-        return Parameters(
-            encoder, decoder.T, flat[2 * matrix :][: spec.hidden], flat[-spec.inputs :]
-        )
+        def sums_place(tile: Tile) -> int:
+            moved = stage.deltas[tile.layer].place - tile.layer.results.place
+            return tile.weights_place + moved * (tile.name == tile.layer.biases)
+
+        return [replace(t, sums_place=sums_place(t)) for t in self.tiles if t.layer in stage.deltas]
+
+    def to_rows(self, layer: Layer, matrix: NDArray[Any]) -> NDArray[Any]:
+        """A matrix in the order of the lanes: by fold, row and lane."""
+        by_unit = matrix.T if layer.role == Role.DECODER else matrix
+        full = np.zeros((layer.folds * self.spec.width, layer.length), matrix.dtype)
+        full[: len(by_unit), : by_unit.shape[1]] = by_unit
+        return full.reshape(layer.folds, self.spec.width, -1).transpose(0, 2, 1).ravel()
+
+    def from_rows(self, layer: Layer, flat: NDArray[Any]) -> NDArray[Any]:
+        """The matrix that `flat` starts with."""
+        rows = flat[: layer.rows * self.spec.width].reshape(layer.folds, layer.length, -1)
+        by_unit = rows.transpose(0, 2, 1).reshape(-1, layer.length)
+        matrix = by_unit.T if layer.role == Role.DECODER else by_unit
+        return matrix[: layer.outputs, : layer.inputs]
 
     def block(self, vectors: NDArray[np.int16], address: int, length: int) -> NDArray[np.int16]:
         """A view of the tile at a word address, given the halfwords from `base` on."""
         return vectors[2 * (address - self.base) :][: 2 * tile_words(length)]
 
+    def no_vectors(self) -> NDArray[np.int16]:
+        """The halfwords from `base` to `vectors_end`, all zero."""
+        return np.zeros(2 * (self.vectors_end - self.base), np.int16)
+
     def first_vectors(self, parameters: Parameters) -> NDArray[np.int16]:
-        """The halfwords from `base` on that start a run from real `parameters`."""
-        vectors, flat = np.zeros(2 * (self.words - self.base), np.int16), self.flatten(parameters)
+        """The vectors that start a run from real `parameters`."""
+        parts = [self.to_rows(layer, parameters[layer.weights]) for layer in self.layers]
+        for layer in self.layers:
+            parts.append(np.pad(parameters[layer.biases], (0, layer.results.size - layer.outputs)))
+        vectors, flat = self.no_vectors(), np.concatenate(parts)
         for tile in self.tiles:
             real = flat[tile.start :][: tile.length] * 2.0**-tile.weight_unit
             rest = vector.wide_format(self.spec).quantise(real)
@@ -141,16 +156,19 @@ class Layout:
     def weights(self, vectors: NDArray[np.int16]) -> Parameters:
         """The master weights, as real numbers. Only `high` and `low` need be in `vectors`."""
         high, low = (self.read_vector(vectors, self.address[name]) for name in ("high", "low"))
-        return self.unflatten(high + low)
+        flat = high + low
+        onward = {tile.name: flat[tile.start :] for tile in reversed(self.tiles)}
+        matrices = {lay.weights: self.from_rows(lay, onward[lay.weights]) for lay in self.layers}
+        return matrices | {lay.biases: onward[lay.biases][: lay.outputs] for lay in self.layers}
 
     def pack_samples(self, samples: NDArray[Any]) -> Words:
         """Input words as the 32-bit words that hold them in memory."""
         per_word = 2 * self.spec.values_per_halfword
         packed = np.zeros((len(samples), self.spec.sample_words * per_word), f"<u{4 // per_word}")
-        packed[:, : self.spec.inputs] = samples
+        packed[:, : self.spec.values] = samples
         return packed.view("<u4").ravel().astype(np.int64)
 
 
 @functools.lru_cache(maxsize=32)
-def layout_of(spec: AutoencoderSpec) -> Layout:
+def layout_of(spec: NetworkSpec) -> Layout:
     return Layout(spec)

@@ -9,13 +9,21 @@ from numpy.typing import NDArray
 
 from gatelearn.golden.autoencoder import scalar, timing, vector
 from gatelearn.golden.autoencoder.assembler import Op
-from gatelearn.golden.autoencoder.layout import IN_LANES, Parameters, layout_of, tile_words
+from gatelearn.golden.autoencoder.layers import Segment, Stage
+from gatelearn.golden.autoencoder.layout import IN_LANES, layout_of, tile_words
 from gatelearn.golden.autoencoder.network import Inference, Network
 from gatelearn.golden.autoencoder.program import STATE, Command, program_of, readings
 from gatelearn.golden.autoencoder.scalar import Scalar
-from gatelearn.golden.autoencoder.schedule import Kind, Sweep, array_latency, sweeps_of, writes
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
-from gatelearn.golden.formats import Words
+from gatelearn.golden.autoencoder.schedule import (
+    Kind,
+    Purpose,
+    Sweep,
+    array_latency,
+    sweeps_of,
+    writes,
+)
+from gatelearn.golden.autoencoder.spec import NetworkSpec
+from gatelearn.golden.formats import Floats, Words
 
 MOST_SATURATIONS = 0xFFFF
 """The circuit's counter stops here."""
@@ -38,23 +46,26 @@ class Machine:
 
     `cycle` counts the circuit's clock on an ideal memory. With `events` set to a list, every
     write of a scalar, a neuron's value or a weight, and every output beat, is added to it.
+
+    `weights` has the lanes' rows, and then the bias at each place. The gradient sums match it.
     """
 
     def __init__(
         self,
-        spec: AutoencoderSpec,
+        spec: NetworkSpec,
         weights: Words | None = None,
         events: list[Event] | None = None,
     ) -> None:
         self.spec, self.layout, self.program = spec, layout_of(spec), program_of(spec)
         self.events = events
         self.scalars = list(self.program.words)
-        self.vectors = np.zeros(2 * (self.layout.words - self.layout.base), np.int16)
-        self.samples = np.zeros((spec.samples, spec.inputs), np.min_scalar_type(spec.input.max))
-        self.weights = np.zeros(self.layout.size, np.int64) if weights is None else weights.copy()
-        self._network, self._stale = Network(spec), True
-        self._sums = np.zeros(self.layout.size, np.int64)
-        self._totals, self._pulls = np.zeros((2, spec.units), np.int64)
+        self.vectors = self.layout.no_vectors()
+        self.samples = np.zeros((spec.samples, spec.values), np.min_scalar_type(spec.input.max))
+        self._in_lanes = self.layout.rows * spec.width
+        self._sums = np.zeros(self._in_lanes + self.layout.places, np.int64)
+        self.weights = self._sums.copy() if weights is None else weights.copy()
+        self._totals, self._biases = self._sums[self._in_lanes :], self.weights[self._in_lanes :]
+        self._network, self._loaded_stage = Network(spec), None
         self._tile = np.zeros(0, np.int64)
         self._a, self._index, self._place, self._error = Scalar(0), 0, 0, 0
         self._length = self._unit = self._caller = 0
@@ -68,7 +79,7 @@ class Machine:
         self._run()
 
     @classmethod
-    def reset_state(cls, spec: AutoencoderSpec) -> dict[str, list[Scalar]]:
+    def reset_state(cls, spec: NetworkSpec) -> dict[str, list[Scalar]]:
         """The optimiser's scalars at power-up."""
         return cls(spec).read_scalars(*STATE)
 
@@ -106,12 +117,12 @@ class Machine:
         if self.events is not None:
             self._offer(samples)
             self._run()
-        return self._loaded().infer(samples)
+        return self._loaded(self.layout.stages[-1]).infer(samples)
 
     def _offer(self, samples: Any, delay: int = 0) -> None:
         """Time starts again from the WAIT that the machine stopped at."""
         self._stream.extend(samples)
-        self._frame_due = self.cycle + delay + self.spec.inputs
+        self._frame_due = self.cycle + delay + self.spec.values
 
     def _run(self) -> None:
         """Until a WAIT finds nothing to do."""
@@ -172,13 +183,13 @@ class Machine:
             waited = 1 if self._command else max(self._frame_due - self.cycle, 1)
             return waited + self._accept(Scalar(int(self._command)))
         if op == Op.SWEEP:
-            return self._sweep(Sweep(b.mantissa), a + 1)
+            return self._sweep(sweeps_of(spec)[b.mantissa], a + 1)
         if op == Op.EMIT:
             return self._emit()
         if op == Op.CAPTURE:
             self.samples[a // spec.sample_words] = self._stream.popleft()
             cycles = max(self._frame_due - self.cycle, 0) + 1 + 2 * spec.sample_words
-            self._frame_due = self.cycle + cycles + _FIXED_CYCLES[op] - 6 + spec.inputs
+            self._frame_due = self.cycle + cycles + _FIXED_CYCLES[op] - 6 + spec.values
             return cycles
         if op == Op.READ:
             name, low = readings(spec)[b.mantissa]
@@ -187,53 +198,72 @@ class Machine:
         if op == Op.EXPONENT:
             return self._accept(Scalar(self._a.exponent))
         if op == Op.BIAS:
-            self._pulls[self._place - self.layout.back_place] = a >> 1
+            self._biases[self._place] = a >> 1
             self._note("weight", a >> 1, 2)
         else:
             self._place = a
+            if a < IN_LANES:
+                self._lane_position = (IN_LANES - 1 - a) * spec.width
         return 0
 
-    def _loaded(self) -> Network:
-        if self._stale:
-            self._network.load(self.layout.unflatten(self.weights))
-        self._stale = False
+    def _loaded(self, stage: Stage) -> Network:
+        if self._loaded_stage is not stage:
+            weights = {}
+            for layer in stage.layers:
+                rows = self.weights[layer.row * self.spec.width :]
+                weights[layer.weights] = self.layout.from_rows(layer, rows)
+                weights[layer.biases] = _at(self._biases, layer.results)
+            self._network.load(stage, weights)
+        self._loaded_stage = stage
         return self._network
 
     def _sweep(self, sweep: Sweep, count: int) -> int:
-        spec, network = self.spec, self._loaded()
-        blocks, values = list(network.blocks(self.samples[:count])), []
-        if sweep == Sweep.INFER:
-            self._result = network.infer(self._stream.popleft()[np.newaxis])
-            values = [self._result[:2]]
-        elif sweep == Sweep.MEAN:
-            self._codes = [network.encode(block) for block in blocks]
-            self._totals[: spec.hidden] = sum(code.sum(axis=0) for code in self._codes)
-            values = [(code,) for code in self._codes]
+        network = self._loaded(sweep.stage)
+        blocks = list(network.blocks(self.samples[:count]))
+        if sweep.purpose == Purpose.INFER:
+            sample = self._stream.popleft()[np.newaxis]
+            self._result = network.infer(sample)
+            values = [[*network.encode(sample), self._result.outputs]]
+        elif sweep.purpose == Purpose.MEAN:
+            values = self._codes = [network.encode(block) for block in blocks]
+            totals = sum(codes[-1].sum(axis=0) for codes in values)
+            _at(self._totals, sweep.stage.layers[-2].results)[:] = totals
         else:
-            sums = Parameters(*(np.zeros(part.shape) for part in self.layout.unflatten(self._sums)))
-            self._error = 0
-            for block, code in zip(blocks, self._codes, strict=True):
-                back = network.backward(block, code, self._pulls[: spec.hidden])
-                sums.W1[...] += back.hidden_deltas.T @ back.centred
-                sums.W2[...] += back.output_deltas.T @ code
-                sums.b1[...] += back.hidden_deltas.sum(axis=0)
-                sums.b2[...] += back.output_deltas.sum(axis=0)
-                self._error += back.error
-                self.saturations += back.saturations
-                if self.events is not None:
-                    values.append((code, back.output_deltas, back.hidden_deltas))
-            self._sums = self.layout.flatten(sums).astype(np.int64)
-        starts, cycles = timing.round_starts(spec, sweep, count)
+            values = self._sum_gradients(sweep.stage, blocks)
+        starts, cycles = timing.round_starts(self.spec, sweep.number, count)
         if self.events is not None:
             self._note_values(sweep, starts, values)
         return cycles
 
+    def _sum_gradients(self, stage: Stage, blocks: list[NDArray[Any]]) -> list[list[Floats]]:
+        """Returns each block's values, if events are wanted."""
+        network, values, self._error = self._network, [], 0
+        pulls = [_at(self._biases, segment) for segment in stage.deltas.values()][1:]
+        sums = [(np.zeros((x.outputs, x.inputs)), np.zeros(x.outputs)) for x in stage.deltas]
+        for number, block in enumerate(blocks):
+            codes = self._codes[number] if stage.rebuilds else network.encode(block)
+            back = network.backward(block, codes, pulls)
+            inputs = reversed([network.centre(block), *codes])
+            for (matrix, totals), deltas, below in zip(sums, back.deltas, inputs, strict=False):
+                matrix += deltas.T @ below
+                totals += deltas.sum(axis=0)
+            self._error += back.error
+            self.saturations += back.saturations
+            if self.events is not None:
+                values.append(codes + back.deltas)
+        for (layer, segment), (matrix, totals) in zip(stage.deltas.items(), sums, strict=True):
+            rows = self.layout.to_rows(layer, matrix)
+            self._sums[layer.row * self.spec.width :][: len(rows)] = rows
+            self._totals[segment.place : segment.end] = 0
+            _at(self._totals, segment)[:] = totals
+        return values
+
     def _note_values(self, sweep: Sweep, starts: list[int], blocks: list[Any]) -> None:
-        spare = ((0, 0), (0, self.spec.units - self.spec.hidden))
-        padded = [[p if i == 1 else np.pad(p, spare) for i, p in enumerate(b)] for b in blocks]
-        rounds = np.vstack([np.hstack(parts) for parts in padded]).astype(np.int64).tolist()
-        offsets = writes(self.spec, sweeps_of(self.spec)[sweep]).values()
-        for start, values in zip(starts, rounds, strict=True):
+        rounds = np.zeros((len(starts), sweep.places), np.int64)
+        for segment, parts in zip(sweep.stage.segments, zip(*blocks, strict=True), strict=False):
+            rounds[:, segment.place :][:, : segment.count] = np.vstack(parts)
+        offsets = writes(self.spec, sweep.operations).values()
+        for start, values in zip(starts, rounds.tolist(), strict=True):
             for place, (offset, value) in enumerate(zip(offsets, values, strict=True)):
                 self._note("neuron", value, start + offset, place)
 
@@ -241,7 +271,7 @@ class Machine:
         beats = self._result.beats(self.spec)[0].tolist()
         for number, beat in enumerate(beats):
             self._note("output", beat, timing.FIRST_BEAT + number, len(beats) - 1 - number)
-        self._frame_due = self.cycle + 1 + self.spec.inputs
+        self._frame_due = self.cycle + 1 + self.spec.values
         return len(beats)
 
     def _vector(self, op: Op, b: Scalar) -> int:
@@ -270,19 +300,15 @@ class Machine:
 
     def _exchange(self, op: Op) -> int:
         """Moves a tile from the network's sums, or to its weights."""
-        layout, length, in_lanes = self.layout, self._length, self._place == IN_LANES
-        matrices = layout.size - layout.back_place
-        start = matrices + self._place % layout.back_place
+        length, in_lanes = self._length, self._place <= IN_LANES
+        start = self._lane_position if in_lanes else self._in_lanes + self._place
         if in_lanes:
-            start, self._lane_position = (
-                self._lane_position,
-                (self._lane_position + length) % matrices,
-            )
+            self._lane_position = (start + length) % self._in_lanes
         if op == Op.SUMS:
             self._tile = self._sums[start : start + length]
             return length + in_lanes * (array_latency(self.spec, Kind.SPREAD) - 1)
         self.weights[start : start + length] = weights = vector.to_weights(self.spec, self._tile)
-        self._stale = True
+        self._loaded_stage = None
         if self.events is not None:
             for number, weight in enumerate(weights.tolist()):
                 self._note("weight", weight, timing.FIRST_WEIGHT + number)
@@ -291,3 +317,8 @@ class Machine:
     def _note(self, channel: str, value: int, delay: int, place: int = 0) -> None:
         if self.events is not None:
             self.events.append(Event(channel, value, self.cycle + delay, place))
+
+
+def _at(by_place: Words, segment: Segment) -> Words:
+    """A view of a segment, without its padding."""
+    return by_place[segment.place :][: segment.count]

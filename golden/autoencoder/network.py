@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gatelearn.golden.autoencoder.layout import Parameters
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.layers import Parameters, Stage
+from gatelearn.golden.autoencoder.softmax import Softmax, softmax
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.formats import Floats, Format, Words, ceil_div, round_shift
 
 BEAT_BITS = 16
@@ -20,59 +21,63 @@ _BLOCK_VALUES = 1 << 15
 
 
 class Backward(NamedTuple):
-    """What a block of samples gives in the gradient sweep."""
+    """What a block of samples gives in the gradient sweep. `deltas` go from the last layer down."""
 
-    centred: Floats
-    code: Floats
-    output_deltas: Floats
-    hidden_deltas: Floats
+    deltas: list[Floats]
     error: int
     saturations: int
 
 
 class Inference(NamedTuple):
-    """Raw words. `errors` are sums of squares, in units of an activation's last place squared."""
+    """Raw words. An auto-encoder's `outputs` are its reconstructions, and its `verdicts` their
+    sums of squared errors, in units of an activation's last place squared.
+
+    A stack sends no `codes`. Its `outputs` are probabilities, and its `verdicts` classes.
+    """
 
     codes: Words
-    reconstructions: Words
-    errors: Words
+    outputs: Words
+    verdicts: Words
 
-    def beats(self, spec: AutoencoderSpec) -> Words:
-        """Each sample's frame on the output stream. The error's low beat comes first."""
-        shifts = BEAT_BITS * np.arange(error_beats(spec))
-        pieces = self.errors[:, np.newaxis] >> shifts & (1 << BEAT_BITS) - 1
-        return np.hstack([self.codes, self.reconstructions, pieces])
+    def beats(self, spec: NetworkSpec) -> Words:
+        """Each sample's frame on the output stream. The verdict's low beat comes first."""
+        shifts = BEAT_BITS * np.arange(frame_parts(spec)[-1])
+        pieces = self.verdicts[:, np.newaxis] >> shifts & (1 << BEAT_BITS) - 1
+        return np.hstack([self.codes, self.outputs, pieces])
 
     @classmethod
-    def from_beats(cls, spec: AutoencoderSpec, beats: Words) -> "Inference":
-        frames = beats.reshape(-1, frame_beats(spec))
-        codes, outputs, pieces = np.split(frames, [spec.hidden, spec.hidden + spec.inputs], axis=1)
-        return cls(codes, outputs, (pieces << BEAT_BITS * np.arange(error_beats(spec))).sum(axis=1))
+    def from_beats(cls, spec: NetworkSpec, beats: Words) -> "Inference":
+        parts = frame_parts(spec)
+        codes, outputs, pieces = np.split(beats.reshape(-1, sum(parts)), np.cumsum(parts[:2]), 1)
+        return cls(codes, outputs, (pieces << BEAT_BITS * np.arange(parts[-1])).sum(axis=1))
 
 
-def error_beats(spec: AutoencoderSpec) -> int:
-    return ceil_div(spec.error_bits(1), BEAT_BITS)
+def frame_parts(spec: NetworkSpec) -> tuple[int, int, int]:
+    """The beats of each field of an `Inference`."""
+    if spec.labels:
+        return 0, spec.labels, 1
+    return spec.sizes[0], spec.inputs, ceil_div(spec.error_bits(1), BEAT_BITS)
 
 
-def frame_beats(spec: AutoencoderSpec) -> int:
-    return spec.hidden + spec.inputs + error_beats(spec)
+def frame_beats(spec: NetworkSpec) -> int:
+    return sum(frame_parts(spec))
 
 
-def slope_shift(spec: AutoencoderSpec) -> int:
+def slope_shift(spec: NetworkSpec) -> int:
     """Rounds a (1 - a) to as many fractional bits as a multiplier's operand has."""
     return max(2 * spec.activation.frac_bits + 1 - spec.word_bits, 0)
 
 
-def delta_shifts(spec: AutoencoderSpec) -> tuple[int, int]:
+def delta_shifts(spec: NetworkSpec) -> tuple[int, int]:
     """From error times slope down to an output delta, and to a hidden delta."""
     slope = 2 * spec.activation.frac_bits + 1 - slope_shift(spec)
     return slope, spec.net.frac_bits + slope - spec.hidden_delta.frac_bits
 
 
 class Network:
-    """Call `load` with raw weights first. Samples are raw input words, one sample a row."""
+    """Call `load` with a stage's raw weights first. Samples are raw frames, one to a row."""
 
-    def __init__(self, spec: AutoencoderSpec) -> None:
+    def __init__(self, spec: NetworkSpec) -> None:
         self.spec = spec
         every = spec.sigmoid(np.arange(spec.net.min, spec.net.max + 1))
         self._sigmoid = every.astype(float)
@@ -80,57 +85,83 @@ class Network:
         # 1 - a is short by half a place, which makes it a's inverted bits and saves an adder.
         slopes = round_shift(levels * (2 * (spec.activation.max - levels) + 1), slope_shift(spec))
         self._slopes = [slopes * 2.0**-shift for shift in delta_shifts(spec)]
-        self._align = spec.activation.bits - spec.input.bits
+        self._align = 2.0 ** (spec.activation.bits - spec.input.bits)
 
-    def load(self, weights: Parameters) -> None:
-        scale = 2.0**-self.spec.net_shift
-        self._encoder = weights.W1.T * (scale * 2**self._align)
-        self._decoder = np.ascontiguousarray(weights.W2 * scale)
+    def load(self, stage: Stage, weights: Parameters) -> None:
+        self._stage, scale = stage, 2.0**-self.spec.net_shift
+        self._matrices = [np.ascontiguousarray(weights[x.weights] * scale) for x in stage.layers]
+        self._matrices[0] *= self._align
         # With the half that rounds, and the offset into the table of sigmoids.
-        self._b1, self._b2 = (bias + 0.5 - self.spec.net.min for bias in (weights.b1, weights.b2))
+        self._biases = [weights[x.biases] + 0.5 - self.spec.net.min for x in stage.layers]
 
     def blocks(self, samples: NDArray[Any]) -> Iterator[NDArray[Any]]:
-        rows = max(64, _BLOCK_VALUES // max(self.spec.inputs, self.spec.hidden))
+        rows = max(64, _BLOCK_VALUES // max(self.spec.inputs, *self.spec.sizes))
         return (samples[start : start + rows] for start in range(0, len(samples), rows))
 
-    def encode(self, samples: NDArray[Any]) -> Floats:
-        return self._activate(self._centre(samples) @ self._encoder, self._b1)
+    def centre(self, samples: NDArray[Any]) -> Floats:
+        return samples[:, : self.spec.inputs] - 2.0 ** (self.spec.input.bits - 1)
 
-    def backward(self, samples: NDArray[Any], code: Floats, pulls: Words) -> Backward:
-        """`pulls` are the sparsity penalty's derivatives, in the `net` format."""
-        spec = self.spec
-        outputs, errors = self._decode(samples, code)
-        error = sum(np.einsum("ij,ij->i", errors, errors).astype(np.int64).tolist())
-        output_deltas = self._delta(errors, outputs, 0)
-        back = np.floor(output_deltas @ self._decoder + (pulls + 0.5))
-        clipped = _saturate(back, spec.net)
-        hidden_deltas = self._delta(back, code, 1)
-        count = int(np.count_nonzero(clipped | _saturate(hidden_deltas, spec.hidden_delta)))
-        return Backward(self._centre(samples), code, output_deltas, hidden_deltas, error, count)
+    def encode(self, samples: NDArray[Any]) -> list[Floats]:
+        """Each hidden layer's activations."""
+        values = [self.centre(samples)]
+        for number in range(len(self._matrices) - 1):
+            values.append(self._activate(values[-1], number))
+        return values[1:]
+
+    def backward(self, samples: NDArray[Any], codes: list[Floats], pulls: list[Words]) -> Backward:
+        """`pulls` join the error that flows back to each trained hidden layer, from the last down.
+        They are the sparsity penalty's derivatives, in the `net` format.
+        """
+        spec, saturations = self.spec, 0
+        if self._stage.rebuilds:
+            outputs, errors = self._decode(samples, codes)
+            losses = np.einsum("ij,ij->i", errors, errors).astype(np.int64)
+            deltas = [self._delta(errors, outputs, 0)]
+        else:
+            result = self._classify(samples, codes)
+            losses, deltas = result.losses, [result.deltas.astype(float)]
+        for pull, above, code in zip(pulls, self._matrices[::-1], codes[::-1], strict=False):
+            back = deltas[-1] @ above
+            back += pull + 0.5
+            clipped = _saturate(np.floor(back, out=back), spec.net)
+            deltas.append(self._delta(back, code, 1))
+            saturations += int(np.count_nonzero(clipped | _saturate(deltas[-1], spec.hidden_delta)))
+        return Backward(deltas, sum(losses.tolist()), saturations)
 
     def infer(self, samples: NDArray[Any]) -> Inference:
-        spec, count = self.spec, len(samples)
-        shapes = (count, spec.hidden), (count, spec.inputs), (count,)
+        *widths, _ = frame_parts(self.spec)
+        shapes = *((len(samples), width) for width in widths), len(samples)
         result, start = Inference(*(np.empty(shape, np.int64) for shape in shapes)), 0
         for block in self.blocks(samples):
-            code = self.encode(block)
-            outputs, errors = self._decode(block, code)
-            parts = code, outputs, np.einsum("ij,ij->i", errors, errors)
+            codes = self.encode(block)
+            if self._stage.rebuilds:
+                outputs, errors = self._decode(block, codes)
+                parts = codes[0], outputs, np.einsum("ij,ij->i", errors, errors)
+            else:
+                parts = 0, *self._classify(block, codes)[:2]
             for whole, part in zip(result, parts, strict=True):
                 whole[start : start + len(block)] = part
             start += len(block)
         return result
 
-    def _centre(self, samples: NDArray[Any]) -> Floats:
-        return samples - 2.0 ** (self.spec.input.bits - 1)
+    def _sums(self, inputs: Floats, layer: int) -> Floats:
+        sums = inputs @ self._matrices[layer].T
+        sums += self._biases[layer]
+        return sums
 
-    def _activate(self, sums: Floats, bias: Floats) -> Floats:
-        sums += bias  # Casting rounds toward zero, but all that is negative clips to the same end.
-        return self._sigmoid.take(sums.astype(np.intp), mode="clip")
+    def _activate(self, inputs: Floats, layer: int) -> Floats:
+        # Casting rounds toward zero, but all that is negative clips to the same end.
+        return self._sigmoid.take(self._sums(inputs, layer).astype(np.intp), mode="clip")
 
-    def _decode(self, samples: NDArray[Any], code: Floats) -> tuple[Floats, Floats]:
-        outputs = self._activate(code @ self._decoder.T, self._b2)
-        return outputs, outputs - samples * 2.0**self._align
+    def _decode(self, samples: NDArray[Any], codes: list[Floats]) -> tuple[Floats, Floats]:
+        outputs = self._activate(codes[-1], -1)
+        targets = codes[-2] if len(codes) > 1 else samples[:, : self.spec.inputs] * self._align
+        return outputs, outputs - targets
+
+    def _classify(self, samples: NDArray[Any], codes: list[Floats]) -> Softmax:
+        # The offset in the biases is the same for every class, so it drops out.
+        logits = np.floor(self._sums(codes[-1], -1)).astype(np.int64)
+        return softmax(self.spec, logits, samples[:, -1])
 
     def _delta(self, errors: Floats, activations: Floats, layer: int) -> Floats:
         deltas = self._slopes[layer].take(activations.astype(np.intp))

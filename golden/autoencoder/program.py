@@ -7,12 +7,14 @@ import contextlib
 import enum
 import functools
 import math
+from collections.abc import Callable
 
 from gatelearn.golden.autoencoder.assembler import Assembler, Op, Operand, Program
-from gatelearn.golden.autoencoder.layout import DIAGONAL, layout_of
+from gatelearn.golden.autoencoder.layers import Stage
+from gatelearn.golden.autoencoder.layout import layout_of
 from gatelearn.golden.autoencoder.scalar import Scalar
-from gatelearn.golden.autoencoder.schedule import Sweep
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.schedule import Purpose, sweeps_of
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 
 LOG_DEPTH = 16
 MEAN_MARGIN = 2.0**-12
@@ -48,14 +50,15 @@ VARIABLES = {
     "moving": "integer: write 0 to drop the momentum",
     "entry": "integer: where the next iteration goes in `costs` and `gradient_norms`",
 }
-"""What a host may use, in the order of their addresses. The two logs follow them."""
+"""What a host may use, in the order of their addresses. The two logs follow, then in a stack
+the `stage` that the next command trains."""
 
 STATE = ("iteration", "step", "cost", "gradient_norm", "rejected", "skipped", "evaluated", "moving")
 STATE += ("entry", "slot", "pairs", "shrink", "gamma", "gradient", "trial", "inverses")
 """With the vectors in memory, these are all that a run needs to go on."""
 
 
-def readings(spec: AutoencoderSpec) -> list[tuple[str, int]]:
+def readings(spec: NetworkSpec) -> list[tuple[str, int]]:
     """What READ can name: pieces of two sums too wide for a mantissa, each by its lowest bit."""
     sums = {"total": spec.total_bits - 1, "error": spec.error_bits(spec.samples)}
     piece = spec.scalar_bits - 1
@@ -63,29 +66,32 @@ def readings(spec: AutoencoderSpec) -> list[tuple[str, int]]:
 
 
 @functools.lru_cache(maxsize=32)
-def program_of(spec: AutoencoderSpec) -> Program:
+def program_of(spec: NetworkSpec) -> Program:
     return _Writer(spec).finish()
 
 
-def host_addresses(spec: AutoencoderSpec) -> dict[str, int]:
+def host_addresses(spec: NetworkSpec) -> dict[str, int]:
     """The first word of each variable and log in the `scalars` window."""
     names = program_of(spec).names
-    return {name: names[name].start for name in (*VARIABLES, "costs", "gradient_norms")}
+    shown = (*VARIABLES, "costs", "gradient_norms", "stage")
+    return {name: names[name].start for name in shown if name in names}
 
 
 class _Writer(Assembler):
-    def __init__(self, spec: AutoencoderSpec) -> None:
+    def __init__(self, spec: NetworkSpec) -> None:
         super().__init__(spec.scalar_bits)
         self.spec, self.layout = spec, layout_of(spec)
+        self.by_stage: list[str] = []
         self.declare_tables()
         self.boot()
         self.label("idle")
         with self.do(Op.WAIT).if_positive():
             self.train()
         with self.otherwise():
-            self.load(0).do(Op.SWEEP, int(Sweep.INFER)).do(Op.EMIT)
+            self.load(0).do(Op.SWEEP, sweeps_of(spec)[-1].number).do(Op.EMIT)
         self.go(Op.JUMP, "idle")
-        for subroutine in (self.combine, self.publish, self.commit, self.logarithm):
+        subroutines = [self.combine, self.publish, self.commit, self.logarithm]
+        for subroutine in subroutines + [self.select] * bool(spec.labels):
             self.label(subroutine.__name__)
             subroutine()
             self.do(Op.RETURN)
@@ -95,7 +101,10 @@ class _Writer(Assembler):
             self.declare(name, [0])
         for name in ("costs", "gradient_norms"):
             self.declare(name, [0] * LOG_DEPTH)
-        slots, tiles = range(self.spec.history + 1), self.layout.tiles
+        if self.spec.labels:
+            self.declare("stage", [0])
+        slots, stages = range(self.spec.history + 1), self.layout.stages
+        tiles = [tile for stage in stages for tile in self.layout.tiles_in(stage)]
         for name in STATE:
             if name not in VARIABLES:
                 self.declare(name, [0 for _ in slots] if name == "inverses" else [0])
@@ -106,25 +115,57 @@ class _Writer(Assembler):
         self.declare("as_weight", [Scalar(tile.length, tile.weight_unit) for tile in tiles])
         self.declare("sums_place", [tile.sums_place for tile in tiles])
         self.declare("weights_place", [tile.weights_place for tile in tiles])
-        self.declare("diagonal", [DIAGONAL[tile.kind] for tile in tiles])
+        self.declare("diagonal", [tile.layer.diagonal[tile.name] for tile in tiles])
+
+        def first_tile(stage: Stage) -> int:
+            return sum(len(self.layout.tiles_in(s)) for s in stages[: stages.index(stage)])
+
+        def matrix_tiles(stage: Stage) -> int:
+            return sum(tile.name == tile.layer.weights for tile in self.layout.tiles_in(stage))
+
+        self.first_tile = self.staged("first_tile", first_tile)
+        self.first_bias = self.staged("first_bias", lambda s: first_tile(s) + matrix_tiles(s))
+        self.last_tile = self.staged(
+            "last_tile", lambda s: first_tile(s) + len(self.layout.tiles_in(s)) - 1
+        )
+        self.mark = self.staged("mark", lambda stage: stages.index(stage) + 1)
+        """What `evaluated` and `moving` hold when they are true of the current stage."""
+
+    def staged(self, name: str, value: Callable[[Stage], int]) -> Operand:
+        """A constant, or where the stages differ a variable that `select` sets."""
+        values = [value(stage) for stage in self.layout.stages]
+        if len(set(values)) == 1:
+            return values[0]
+        self.declare(f"{name}_by_stage", values)
+        self.by_stage.append(name)
+        return name
+
+    def select(self) -> None:
+        """Turns to stage A."""
+        self.store("t").do(Op.INDEX, "t")
+        self.set(**{name: f"{name}_by_stage[]" for name in self.by_stage})
 
     def boot(self) -> None:
         """Runs after every reset."""
         spec, address = self.spec, self.layout.address
         self.declare("reset_values", [getattr(spec, name) for name in _REALS])
-        with self.for_each("i", len(_REALS)):
+        with self.for_each("i", 0, len(_REALS) - 1):
             self.load("reset_values[]").store(f"{_REALS[0]}[]")
         self.load(0).store("until", "iteration", "rejected", "skipped", "evaluated", "moving")
         self.store("entry", "slot", "cost", "gradient_norm")
         self.set(samples=spec.samples, gradient=address["gradient"], trial=address["trial"])
+        if spec.labels:
+            self.set(stage=len(self.layout.stages) - 1)
 
     def train(self) -> None:
         """A command with no iterations left only loads the weights from memory."""
         self.minus(int(Command.LBFGS)).store("streaming")
         self.clamp("samples", 1, self.spec.samples)
         self.load("samples").add(0.0).store("count").do(Op.RECIPROCAL).store("per_sample")
-        with self.for_each("i", len(_REALS)):  # The host need not normalise them.
+        with self.for_each("i", 0, len(_REALS) - 1):  # The host need not normalise them.
             self.load(f"{_REALS[0]}[]").add(0.0).store(f"{_REALS[0]}[]")
+        if self.spec.labels:
+            self.enter_stage()
         with self.while_below("iteration", "until"):
             with self.load("streaming").if_positive():
                 self.capture_batch()
@@ -140,7 +181,22 @@ class _Writer(Assembler):
             self.do(Op.INDEX, "entry").load("cost").store("costs[]")
             self.load("gradient_norm").store("gradient_norms[]")
             self.advance("entry", LOG_DEPTH)
-        self.load(0).call("publish").do(Op.FINISH)
+        self.load_network().do(Op.FINISH)
+
+    def load_network(self) -> "_Writer":
+        """Loads the lanes with the master weights of the network that inference runs."""
+        if self.spec.labels:
+            self.load(len(self.layout.stages) - 1).call("select")
+        return self.load(0).call("publish")
+
+    def enter_stage(self) -> None:
+        """Loads the layers that stay frozen, and forgets the steps of any other stage."""
+        self.load_network().clamp("stage", 0, len(self.layout.stages) - 1)
+        self.load("stage").call("select")
+        for name in ("evaluated", "moving"):
+            for a, b in ((name, self.mark), (self.mark, name)):
+                with self.load(a).minus(b).if_positive():
+                    self.set(**{name: 0})
 
     def capture_batch(self) -> None:
         self.set(address=0, evaluated=0)
@@ -149,16 +205,23 @@ class _Writer(Assembler):
 
     def evaluate(self) -> None:
         """The cost of the weights in the lanes, their gradient, and the pair that it would make."""
-        self.load("samples").minus(1).do(Op.SWEEP, int(Sweep.MEAN))
-        self.sparsity()
-        self.load("samples").minus(1).do(Op.SWEEP, int(Sweep.GRADIENT))
+        if self.spec.labels:
+            with self.load(
+                self.staged("rebuilds", lambda stage: int(stage.rebuilds))
+            ).if_positive():
+                self.sparsity()
+            with self.otherwise():
+                self.no_sparsity()
+        else:
+            self.sparsity()
+        self.sweep(Purpose.GRADIENT)
         self.read("error", -2 * self.spec.activation.frac_bits).multiply("per_sample").store("t")
         self.load("weight_decay").multiply("squares").add("t").multiply(0.5).store("t")
         self.load("beta").multiply("divergence").add("t").store("trial_cost")
 
         self.load("weight_decay").multiply("count").store("factor").set(gg=0.0, sy=0.0, yy=0.0)
         self.select_trial_pair()
-        with self.for_each("i", len(self.layout.tiles)):
+        with self.for_tiles():
             self.do(Op.TILE, "as_gradient[]")
             self.load("sums_place[]").do(Op.POINT).do(Op.SUMS)
             with self.if_matrix():
@@ -169,12 +232,30 @@ class _Writer(Assembler):
                 self.do(Op.DOT).multiply("diagonal[]").add("yy").store("yy")
                 self.vector(Op.DOT, "trial_s").add("sy").store("sy")
 
+    def sweep(self, purpose: Purpose) -> None:
+        numbers = {s.stage: s.number for s in sweeps_of(self.spec) if s.purpose == purpose}
+        number = self.staged(f"{purpose.name.lower()}_sweep", lambda stage: numbers.get(stage, 0))
+        self.load("samples").minus(1).do(Op.SWEEP, number)
+
+    def no_sparsity(self) -> None:
+        """Clears what an auto-encoder left in the backward pass."""
+        whole = self.layout.stages[-1]
+        self.set(divergence=0.0)
+        with self.for_each("i", whole.layers[-1].results.end, whole.segments[-1].end - 1):
+            self.load("i").do(Op.POINT).load(0).do(Op.BIAS)
+
     def sparsity(self) -> None:
         """Sums each unit's KL divergence, and hands its derivative to the backward pass."""
         spec, net = self.spec, self.spec.net
+        first = self.staged("first_unit", lambda stage: stage.layers[-2].results.place)
+        last = self.staged(
+            "last_unit", lambda s: s.layers[-2].results.place + s.layers[-1].inputs - 1
+        )
+        back = self.staged("back", lambda s: s.layers[-1].results.end - s.layers[-2].results.place)
+        self.sweep(Purpose.MEAN)
         self.load(1.0).subtract("rho").store("rest").call("logarithm").store("log_rest")
         self.load("rho").call("logarithm").store("log_rho").set(divergence=0.0)
-        with self.for_each("i", spec.hidden):
+        with self.for_each("i", first, last):
             self.load("i").do(Op.POINT).read("total", -spec.activation.frac_bits)
             self.multiply("per_sample").store("on").clamp("on", MEAN_MARGIN, 1 - MEAN_MARGIN)
             self.load(1.0).subtract("on").store("off")
@@ -184,7 +265,7 @@ class _Writer(Assembler):
                 self.load(share).do(Op.RECIPROCAL).multiply(wanted).store(share)
             self.subtract("on").multiply("beta").store("t")
             self.clamp("t", net.min * net.lsb, net.max * net.lsb, counted=True)
-            self.load("i").plus(self.layout.back_place).do(Op.POINT)
+            self.load("i").plus(back).do(Op.POINT)
             self.load("t").plus(Scalar(1, -net.frac_bits - 1)).do(Op.BIAS)
 
     def judge_step(self) -> None:
@@ -206,7 +287,7 @@ class _Writer(Assembler):
                 self.count("skipped")
         with self.otherwise():
             self.load("gain").multiply("per_sample").store("gamma")
-            self.set(evaluated=1, pairs=0, shrink=1.0)
+            self.set(evaluated=self.mark, pairs=0, shrink=1.0)
         self.set(t="gradient", gradient="trial", trial="t")
         self.label("accept")
         self.set(cost="trial_cost").square_root("gg").multiply("per_sample").store("gradient_norm")
@@ -246,7 +327,7 @@ class _Writer(Assembler):
         self.set(other=NO_VECTOR, against=NO_VECTOR, is_step=1, is_scaled=1).call("combine")
         with self.load("moving").if_positive():
             self.set(other="trial_s", factor="momentum")
-        self.set(target="trial_s", moving=1).call("combine")
+        self.set(target="trial_s", moving=self.mark).call("combine")
         self.call("commit").go(Op.JUMP, "accept")
 
     def combine(self) -> None:
@@ -256,7 +337,7 @@ class _Writer(Assembler):
         the source may be absent. A stored v becomes the next call's source.
         """
         self.set(dot=0.0)
-        with self.for_each("i", len(self.layout.tiles)):
+        with self.for_tiles():
             self.do(Op.TILE, "as_gradient[]")
             with self.load("is_step").if_positive():
                 self.do(Op.TILE, "as_weight[]")
@@ -281,7 +362,7 @@ class _Writer(Assembler):
         """
         work = self.layout.address["work"]
         self.store("with_step").set(squares=0.0)
-        with self.for_each("i", len(self.layout.tiles)):
+        with self.for_tiles():
             self.take_weights()
             with self.load("with_step").if_positive():
                 self.vector(Op.ACCUMULATE, "trial_s", 1.0)
@@ -292,7 +373,7 @@ class _Writer(Assembler):
     def commit(self) -> None:
         """Adds the trial step to the master weights."""
         high, low = self.layout.address["high"], self.layout.address["low"]
-        with self.for_each("i", len(self.layout.tiles)):
+        with self.for_tiles():
             self.take_weights()
             self.vector(Op.ACCUMULATE, "trial_s", 1.0)
             self.vector(Op.PUT, high).do(Op.ACCUMULATE, -1.0).vector(Op.PUT, low)
@@ -320,7 +401,10 @@ class _Writer(Assembler):
 
     def if_matrix(self) -> contextlib.AbstractContextManager[None]:
         """Biases have no weight decay."""
-        return self.load(sum(t.kind[0] == "W" for t in self.layout.tiles)).minus("i").if_positive()
+        return self.load(self.first_bias).minus("i").if_positive()
+
+    def for_tiles(self) -> contextlib.AbstractContextManager[None]:
+        return self.for_each("i", self.first_tile, self.last_tile)
 
     def vector(self, op: Op, address: Operand, factor: Operand | None = None) -> "_Writer":
         return self.load(address).plus("offset[]").do(op, factor)

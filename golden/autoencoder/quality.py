@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gatelearn.golden.autoencoder.layout import Parameters
+from gatelearn.golden.autoencoder.layers import Parameters
 from gatelearn.golden.autoencoder.reference import forward
 from gatelearn.golden.autoencoder.spec import AutoencoderSpec
 from gatelearn.golden.formats import Floats, ceil_div
@@ -26,13 +26,13 @@ class Health(NamedTuple):
 
 def survey(spec: AutoencoderSpec, parameters: Parameters, words: NDArray[Any]) -> Health:
     x = spec.input.real(words[:: ceil_div(len(words), _SURVEYED_SAMPLES)])
-    code, y = forward(parameters, x)
+    code, y = forward(spec, parameters, x)
     variance = float(x.var(axis=0).sum())
     explained = 1 - float(np.square(y - x).sum(axis=1).mean()) / variance if variance else 0.0
     # A sigmoid's slope is at most 1/4.
-    effects = code.std(axis=0) * np.linalg.norm(parameters.W2, axis=0) / 4
+    effects = code.std(axis=0) * np.linalg.norm(parameters["W2"], axis=0) / 4
     least = max(_DEAD_AGAINST_BEST * effects.max(), _DEAD_AGAINST_DATA * np.sqrt(variance))
-    largest = max(np.abs(parameters.W1).max(), np.abs(parameters.W2).max())
+    largest = max(np.abs(parameters[name]).max() for name in ("W1", "W2"))
     return Health(explained, int(np.count_nonzero(effects <= least)), float(largest))
 
 

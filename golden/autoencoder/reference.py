@@ -1,94 +1,133 @@
-"""The float reference: Jin and Kim's cost, its gradient, and the two optimisers.
+"""The float reference: each stage's cost, its gradient, and the two optimisers.
+
+An auto-encoder has Jin and Kim's cost, and a softmax the mean cross-entropy with the same decay:
 
 J = 1/2N sum |y - x|^2 + lambda/2 (|W1|^2 + |W2|^2) + beta sum KL(rho || mean activation)
 
-The encoder sees x - 1/2. That only renames its bias, but makes the problem far better conditioned.
+The first layer sees x - 1/2. That only renames its bias, but conditions the problem far better.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from gatelearn.golden.autoencoder.layout import DIAGONAL, Parameters
+from gatelearn.golden.autoencoder.layers import (
+    Layer,
+    Parameters,
+    Role,
+    layers_of,
+    shapes_of,
+    stages_of,
+)
 from gatelearn.golden.autoencoder.program import MEAN_MARGIN
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.formats import Floats
 
 CENTRE = 0.5
 
 
-def first_parameters(spec: AutoencoderSpec, seed: int) -> Parameters:
-    """Uniform weights, and hidden units that start at their wanted activation."""
-    reach, rng = math.sqrt(6 / (spec.inputs + spec.hidden + 1)), np.random.default_rng(seed)
-    encoder, decoder = spec.weight.real(
-        spec.weight.quantise(rng.uniform(-reach, reach, (2, spec.hidden, spec.inputs)))
-    )
+def first_parameters(spec: NetworkSpec, seed: int) -> Parameters:
+    """Uniform weights. Hidden units, and their reconstructions, start at the wanted activation."""
+    rng, matrices, biases = np.random.default_rng(seed), {}, {}
     logit = spec.net.real(spec.net.quantise(math.log(spec.rho / (1 - spec.rho))))
-    return Parameters(encoder, decoder.T, np.full(spec.hidden, logit), np.zeros(spec.inputs))
+    for layer in layers_of(spec):
+        reach, shape = math.sqrt(6 / (layer.inputs + layer.outputs + 1)), [layer.outputs]
+        shape.insert(layer.role != Role.DECODER, layer.inputs)
+        drawn = spec.weight.real(spec.weight.quantise(rng.uniform(-reach, reach, shape)))
+        matrices[layer.weights] = drawn.T if layer.role == Role.DECODER else drawn
+        sparse = layer.role == Role.HIDDEN or layer.results.partner is not None
+        biases[layer.biases] = np.full(layer.outputs, logit if sparse else 0.0)
+    return matrices | biases
 
 
-def textbook(parameters: Parameters) -> Parameters:
-    """The same network with uncentred inputs: y = g(W2 g(W1 x + b1) + b2)."""
-    return parameters._replace(b1=parameters.b1 - CENTRE * parameters.W1.sum(axis=1))
+def textbook(parameters: Parameters, centre: float = CENTRE) -> Parameters:
+    """The same network on uncentred inputs, g(W1 x + b1). A negative `centre` goes back."""
+    return parameters | {"b1": parameters["b1"] - centre * parameters["W1"].sum(axis=1)}
 
 
 def to_vector(parameters: Parameters) -> Floats:
-    return np.concatenate([part.ravel() for part in parameters])
+    return np.concatenate([part.ravel() for part in parameters.values()])
 
 
-def from_vector(spec: AutoencoderSpec, flat: Floats) -> Parameters:
-    matrix = spec.hidden * spec.inputs
-    encoder, decoder, b1, b2 = np.split(flat, [matrix, 2 * matrix, 2 * matrix + spec.hidden])
-    return Parameters(encoder.reshape(spec.hidden, -1), decoder.reshape(spec.inputs, -1), b1, b2)
+def from_vector(spec: NetworkSpec, flat: Floats) -> Parameters:
+    """Views of `flat`."""
+    parameters = {}
+    for name, shape in shapes_of(spec).items():
+        parameters[name], flat = flat[: math.prod(shape)].reshape(shape), flat[math.prod(shape) :]
+    return parameters
 
 
-def _layer(inputs: Floats, weights: Floats, bias: Floats) -> Floats:
-    values = inputs @ -weights.T
-    values -= bias
-    with np.errstate(over="ignore"):
-        np.exp(values, out=values)
-    values += 1
-    return np.reciprocal(values, out=values)
+def _through(layers: Sequence[Layer], parameters: Parameters, x: Floats) -> list[Floats]:
+    """`x`, then each layer's results. A softmax gives the logarithms of its probabilities."""
+    values = [x]
+    for layer in layers:
+        negated = values[-1] @ -parameters[layer.weights].T
+        negated -= parameters[layer.biases]
+        if layer.role == Role.SOFTMAX:
+            gaps = negated.min(axis=1, keepdims=True) - negated
+            values.append(gaps - np.log(np.exp(gaps).sum(axis=1, keepdims=True)))
+            continue
+        with np.errstate(over="ignore"):
+            np.exp(negated, out=negated)
+        negated += 1
+        values.append(np.reciprocal(negated, out=negated))
+    return values
 
 
-def forward(parameters: Parameters, x: Floats, centre: float = CENTRE) -> tuple[Floats, Floats]:
-    """The codes and reconstructions of samples in [0, 1]."""
-    code = _layer(x - centre, parameters.W1, parameters.b1)
-    return code, _layer(code, parameters.W2, parameters.b2)
+def forward(
+    spec: NetworkSpec, parameters: Parameters, x: Floats, centre: float = CENTRE
+) -> tuple[Floats, Floats]:
+    """For samples in [0, 1]: the last codes, and the reconstructions or the probabilities."""
+    *_, code, y = _through(stages_of(spec)[-1].layers, parameters, x - centre)
+    return code, np.exp(y) if spec.labels else y
 
 
 def cost_and_gradient(
-    spec: AutoencoderSpec, parameters: Parameters, x: Floats, centre: float = CENTRE
+    spec: NetworkSpec,
+    parameters: Parameters,
+    x: Floats,
+    centre: float = CENTRE,
+    *,
+    stage: int = 0,
+    labels: NDArray[Any] | None = None,
 ) -> tuple[float, Parameters]:
-    """With a `centre` of 0 this is the textbook form."""
-    rho, decay, count = spec.rho, spec.weight_decay, len(x)
-    code, y = forward(parameters, x, centre)
-    mean, errors = code.mean(axis=0).clip(MEAN_MARGIN, 1 - MEAN_MARGIN), y - x
-    divergence = rho * np.log(rho / mean) + (1 - rho) * np.log((1 - rho) / (1 - mean))
-    squares = np.vdot(parameters.W1, parameters.W1) + np.vdot(parameters.W2, parameters.W2)
-    cost = (
-        np.vdot(errors, errors) / (2 * count) + decay / 2 * squares + spec.beta * divergence.sum()
-    )
+    """With a `centre` of 0 this is the textbook form. What the stage leaves has no gradient."""
+    chain, rho, decay, count = stages_of(spec)[stage], spec.rho, spec.weight_decay, len(x)
+    *inputs, y = _through(chain.layers, parameters, x - centre)
+    if chain.rebuilds:
+        mean = inputs[-1].mean(axis=0).clip(MEAN_MARGIN, 1 - MEAN_MARGIN)
+        divergence = rho * np.log(rho / mean) + (1 - rho) * np.log((1 - rho) / (1 - mean))
+        errors = y - (inputs[-2] if chain.frozen else x)
+        cost = np.vdot(errors, errors) / (2 * count) + spec.beta * divergence.sum()
+        deltas, pulls = errors * y * (1 - y), spec.beta * ((1 - rho) / (1 - mean) - rho / mean)
+    else:
+        wanted = np.arange(count), labels
+        cost, deltas, pulls = -y[wanted].mean(), np.exp(y), 0.0
+        deltas[wanted] -= 1
 
-    output_deltas = errors * y * (1 - y)
-    pulls = spec.beta * ((1 - rho) / (1 - mean) - rho / mean)
-    hidden_deltas = (output_deltas @ parameters.W2 + pulls) * code * (1 - code)
-    return float(cost), Parameters(
-        hidden_deltas.T @ (x - centre) / count + decay * parameters.W1,
-        output_deltas.T @ code / count + decay * parameters.W2,
-        hidden_deltas.mean(axis=0),
-        output_deltas.mean(axis=0),
-    )
+    gradient = {name: np.zeros_like(part) for name, part in parameters.items()}
+    for layer, below in zip(reversed(chain.trained), reversed(inputs), strict=False):
+        weights = parameters[layer.weights]
+        cost += decay / 2 * np.vdot(weights, weights)
+        gradient[layer.weights] = deltas.T @ below / count + decay * weights
+        gradient[layer.biases] = deltas.mean(axis=0)
+        if layer != chain.trained[0]:
+            deltas = (deltas @ weights + pulls) * below * (1 - below)
+    return float(cost), gradient
 
 
 @dataclass(kw_only=True)
 class Optimiser:
     """The algorithm of `program`, in float64. Each call of a method is one iteration."""
 
-    spec: AutoencoderSpec
+    spec: NetworkSpec
     weights: Floats
     step: float
+    stage: int = 0
     cost: float = 0.0
     gradient: Floats | None = None
     """Of the accepted weights, once L-BFGS has evaluated them."""
@@ -101,18 +140,19 @@ class Optimiser:
     skipped: int = 0
 
     def __post_init__(self) -> None:
-        parts = from_vector(self.spec, self.weights)._asdict()
-        self._diagonal = np.concatenate([np.full(p.size, DIAGONAL[k]) for k, p in parts.items()])
+        scales = {k: v for layer in layers_of(self.spec) for k, v in layer.diagonal.items()}
+        shapes = shapes_of(self.spec).items()
+        self._diagonal = to_vector({name: np.full(shape, scales[name]) for name, shape in shapes})
 
-    def lbfgs(self, x: Floats) -> None:
+    def lbfgs(self, x: Floats, labels: NDArray[Any] | None = None) -> None:
         """One pass with no line search. The first one only evaluates the weights."""
         self.velocity = None
         if self.gradient is None:
             self.gamma, self.shrink, self.pairs = self.spec.gain, 1.0, []
-            self.cost, self.gradient = self._evaluate(self.weights, x)
+            self.cost, self.gradient = self._evaluate(self.weights, x, labels)
         else:
             s = -self.step * self.shrink * self._two_loop(self.gradient)
-            cost, gradient = self._evaluate(self.weights + s, x)
+            cost, gradient = self._evaluate(self.weights + s, x, labels)
             if cost <= self.cost + self.spec.tolerance:
                 self._remember(s, gradient - self.gradient)
                 self.weights, self.cost, self.gradient = self.weights + s, cost, gradient
@@ -122,16 +162,17 @@ class Optimiser:
         self.gradient_norm = float(np.linalg.norm(self.gradient))
         self.step *= self.spec.step_decay
 
-    def momentum(self, batch: Floats) -> None:
-        self.cost, gradient = self._evaluate(self.weights, batch)
+    def momentum(self, batch: Floats, labels: NDArray[Any] | None = None) -> None:
+        self.cost, gradient = self._evaluate(self.weights, batch, labels)
         push = -self.step * self.spec.gain * self._diagonal * gradient
         self.velocity = push if self.velocity is None else push + self.spec.momentum * self.velocity
         self.weights, self.gradient = self.weights + self.velocity, None
         self.gradient_norm = float(np.linalg.norm(gradient))
         self.step *= self.spec.step_decay
 
-    def _evaluate(self, weights: Floats, x: Floats) -> tuple[float, Floats]:
-        cost, gradient = cost_and_gradient(self.spec, from_vector(self.spec, weights), x)
+    def _evaluate(self, weights: Floats, x: Floats, labels: Any) -> tuple[float, Floats]:
+        parts = from_vector(self.spec, weights)
+        cost, gradient = cost_and_gradient(self.spec, parts, x, stage=self.stage, labels=labels)
         return cost, to_vector(gradient)
 
     def _remember(self, s: Floats, y: Floats) -> None:

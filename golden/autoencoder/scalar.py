@@ -6,7 +6,7 @@ Every shift to the right floors. Each operation also returns the cycles that its
 import math
 from typing import NamedTuple, Self
 
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 
 EXPONENT_BITS = 8
 LEAST_EXPONENT, MOST_EXPONENT = -128, 127
@@ -71,7 +71,7 @@ def multiply(a: Scalar, b: Scalar, bits: int) -> Timed:
     return product, 2 * bits - 1
 
 
-def reciprocal(a: Scalar, spec: AutoencoderSpec) -> Timed:
+def reciprocal(a: Scalar, spec: NetworkSpec) -> Timed:
     """Of a positive, normalised scalar."""
     unit, top = spec.reciprocal, spec.scalar_bits - 1
     given = spec.reciprocal.spec.input
@@ -79,7 +79,7 @@ def reciprocal(a: Scalar, spec: AutoencoderSpec) -> Timed:
     return Scalar(word, -a.exponent - top - spec.reciprocal.spec.output.frac_bits), unit.latency
 
 
-def log_mantissa(a: Scalar, spec: AutoencoderSpec) -> Timed:
+def log_mantissa(a: Scalar, spec: NetworkSpec) -> Timed:
     """The natural logarithm of a positive, normalised mantissa, read as 1/2 to 1."""
     unit = spec.log
     word = int(unit(spec.log.spec.input.to_bits(a.mantissa)))

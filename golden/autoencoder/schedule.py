@@ -1,6 +1,6 @@
 """The layer operations that make up each sweep, and the pauses that keep them apart.
 
-A lane holds a hidden unit's weights. An operation runs through the inputs once for each fold,
+A lane holds a unit's weights. An operation runs through a layer's inputs once for each fold,
 which is a row. While one row runs, the last one's results go through the neuron unit and the next
 one's operands are shifted into the lanes. So the list puts other work between an operation and
 whatever needs its results, and pauses only where that is not enough.
@@ -9,11 +9,13 @@ whatever needs its results, and pauses only where that is not enough.
 import enum
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from gatelearn.golden.autoencoder.layout import layout_of
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder import softmax
+from gatelearn.golden.autoencoder.layers import Layer, Role, Segment, Stage, stages_of
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.formats import ceil_div, ceil_log2
 
 GROUP_LANES = 4
@@ -21,10 +23,10 @@ GROUP_LANES = 4
 _SHORTEST_ROW = 4
 
 
-class Sweep(enum.IntEnum):
-    MEAN = 0
-    GRADIENT = 1
-    INFER = 2
+class Purpose(enum.Enum):
+    MEAN = enum.auto()
+    GRADIENT = enum.auto()
+    INFER = enum.auto()
 
 
 class Kind(enum.IntEnum):
@@ -39,7 +41,6 @@ class Kind(enum.IntEnum):
 class Operation:
     """`rows` rows of `length` cycles. Places are addresses in the neuron unit."""
 
-    name: str
     kind: Kind
     rows: int
     length: int
@@ -50,21 +51,44 @@ class Operation:
     """The place of the broadcast values; without one they are the sample's."""
     local: int | None = None
     """The place of the lanes' local values."""
-    results: int | None = None
-    forward: bool = True
-    """Its results go through the sigmoid."""
+    results: Segment | None = None
     lags: bool = False
     """Works on the sample before."""
     pause: int = 0
     """Idle cycles at its end."""
 
+    @property
+    def replays(self) -> bool:
+        """Whether the neuron unit, which has nothing else to do, takes in the kept code."""
+        return self.kind == Kind.OUTER and self.results is not None
 
-def row_cycles(spec: AutoencoderSpec, length: int) -> int:
+
+@dataclass(frozen=True)
+class Sweep:
+    """A round of `operations` for each sample. `number` names it in the program."""
+
+    number: int
+    purpose: Purpose
+    stage: Stage
+    operations: tuple[Operation, ...]
+    uses_kept_codes: bool
+
+    @property
+    def places(self) -> int:
+        return max(operation.results.end for operation in self.operations if operation.results)
+
+    @property
+    def trails(self) -> bool:
+        """Whether the last sample needs one more round."""
+        return any(operation.lags for operation in self.operations)
+
+
+def row_cycles(spec: NetworkSpec, length: int) -> int:
     """A cycle to set up, then time for the row itself or for the lanes' shift chains."""
     return 1 + max(length, spec.width, _SHORTEST_ROW)
 
 
-def array_latency(spec: AutoencoderSpec, kind: Kind) -> int:
+def array_latency(spec: NetworkSpec, kind: Kind) -> int:
     """From a command to the lane array to its result. Each group runs a cycle behind the last."""
     if spec.width == 1:
         return 8
@@ -72,45 +96,80 @@ def array_latency(spec: AutoencoderSpec, kind: Kind) -> int:
     return 9 + ceil_div(spec.width, GROUP_LANES) + tree
 
 
-def neuron_latency(spec: AutoencoderSpec, forward: bool = True) -> int:
+def neuron_latency(spec: NetworkSpec, role: Role) -> int:
     """From the lane array's result to the write of an activation or a delta."""
-    return 13 + forward * spec.sigmoid.latency
+    if role == Role.SOFTMAX:
+        return 13 + softmax.latency(spec)
+    return 13 + (role != Role.BACK) * spec.sigmoid.latency
 
 
-def recall_meets_locals(spec: AutoencoderSpec) -> bool:
-    """Whether the backward pass still reads activations when the next row's locals are read."""
-    return array_latency(spec, Kind.SPREAD) + 2 * spec.width >= row_cycles(spec, spec.inputs)
+def recall_meets_locals(spec: NetworkSpec) -> bool:
+    """Whether the neuron unit may still read activations when the next row's locals are read."""
+    late = array_latency(spec, Kind.SPREAD) + 2 * spec.width >= row_cycles(spec, spec.inputs)
+    return late or bool(spec.labels)
 
 
-def drain_cycles(spec: AutoencoderSpec) -> int:
+def drain_cycles(spec: NetworkSpec) -> int:
     """Time enough after a sweep's last row for all that it set going."""
-    return array_latency(spec, Kind.GATHER) + neuron_latency(spec) + spec.width
+    head = neuron_latency(spec, Role.SOFTMAX) + spec.padded(spec.labels) if spec.labels else 0
+    return array_latency(spec, Kind.GATHER) + neuron_latency(spec, Role.HIDDEN) + spec.width + head
 
 
 @functools.lru_cache(maxsize=32)
-def sweeps_of(spec: AutoencoderSpec) -> dict[Sweep, list[Operation]]:
-    """The operations of one round of each sweep. A round starts one sample."""
-    layout = layout_of(spec)
-    code, outputs, back = 0, layout.outputs_place, layout.back_place
-    matrix = functools.partial(Operation, rows=spec.folds, length=spec.inputs)
-    encoder, decoder = (functools.partial(matrix, weights=at) for at in (0, layout.rows))
-    encode = encoder(name="encode", kind=Kind.SPREAD, results=code)
-    decode = decoder(name="decode", kind=Kind.GATHER, local=code, results=outputs)
-    if spec.width == 1:  # One lane can read its weights across, and so needs no partial sums.
-        across = {"rows": spec.inputs, "length": spec.folds, "stride": spec.inputs}
-        decode = replace(decode, kind=Kind.SPREAD, broadcast=code, local=None, **across)
-    gradient = [
-        encode,
-        encoder(name="encoder sums", kind=Kind.OUTER, local=back, lags=True),
-        decode,
-        decoder(name="decoder sums", kind=Kind.OUTER, broadcast=outputs, local=code),
-        decoder(name="back", kind=Kind.SPREAD, broadcast=outputs, results=back, forward=False),
-    ]
-    rounds = {Sweep.MEAN: [encode], Sweep.GRADIENT: gradient, Sweep.INFER: [encode, decode]}
-    return {sweep: _with_pauses(spec, operations) for sweep, operations in rounds.items()}
+def sweeps_of(spec: NetworkSpec) -> tuple[Sweep, ...]:
+    """Each stage's sweeps, and last that of inference."""
+    stages, sweeps = stages_of(spec), []
+
+    def add(purpose: Purpose, stage: Stage, operations: list[Operation], kept: bool) -> None:
+        sweeps.append(Sweep(len(sweeps), purpose, stage, _with_pauses(spec, operations), kept))
+
+    for stage in stages:
+        kept = spec.keep_codes and stage is stages[0]
+        if stage.rebuilds:
+            add(Purpose.MEAN, stage, _forward(spec, stage.layers[:-1]), kept)
+        add(Purpose.GRADIENT, stage, _gradient(spec, stage, kept), kept)
+    add(Purpose.INFER, stages[-1], _forward(spec, stages[-1].layers), False)
+    return tuple(sweeps)
 
 
-def starts(spec: AutoencoderSpec, operations: list[Operation]) -> list[int]:
+def _product(
+    spec: NetworkSpec, layer: Layer, given: int | None, results: Segment, into_lanes: bool
+) -> Operation:
+    """The layer's matrix, or its transpose, times the values at `given`."""
+    fields: dict[str, Any] = {"weights": layer.row, "results": results}
+    if not into_lanes and spec.width == 1:  # One lane can read across, with no partial sums.
+        fields |= {"rows": layer.length, "length": layer.folds, "stride": layer.length}
+        return Operation(kind=Kind.SPREAD, broadcast=given, **fields)
+    fields |= {"rows": layer.folds, "length": layer.length}
+    if into_lanes:
+        return Operation(kind=Kind.SPREAD, broadcast=given, **fields)
+    return Operation(kind=Kind.GATHER, local=given, **fields)
+
+
+def _forward(spec: NetworkSpec, layers: Sequence[Layer]) -> list[Operation]:
+    return [_product(spec, x, x.source, x.results, x.role != Role.DECODER) for x in layers]
+
+
+def _gradient(spec: NetworkSpec, stage: Stage, kept: bool) -> list[Operation]:
+    operations = _forward(spec, stage.layers)
+    for layer, below in itertools.zip_longest(stage.deltas, list(stage.deltas.values())[1:]):
+        decodes, deltas = layer.role == Role.DECODER, stage.deltas[layer].place
+        local, broadcast = (layer.source, deltas) if decodes else (deltas, layer.source)
+        matrix = {"rows": layer.folds, "length": layer.length, "weights": layer.row}
+        sums = Operation(kind=Kind.OUTER, local=local, broadcast=broadcast, **matrix, lags=False)
+        if below:
+            operations.append(_product(spec, layer, deltas, below, decodes))
+        # The sample store still has the sample before, so the first layer's sums can wait a round.
+        if layer.source is not None:
+            operations.append(sums)
+        elif kept:
+            operations[0] = replace(sums, lags=True, results=layer.results)
+        else:
+            operations.insert(1, replace(sums, lags=True))
+    return operations
+
+
+def starts(spec: NetworkSpec, operations: Sequence[Operation]) -> list[int]:
     """The cycle on which each operation starts within a round, and last the round's length."""
     cycles = [0]
     for operation in operations:
@@ -119,25 +178,26 @@ def starts(spec: AutoencoderSpec, operations: list[Operation]) -> list[int]:
     return cycles
 
 
-def writes(spec: AutoencoderSpec, operations: list[Operation]) -> dict[int, int]:
+def writes(spec: NetworkSpec, operations: Sequence[Operation]) -> dict[int, int]:
     """For each place, in order, the cycle of a round in which its value is written."""
     cycles = {}
     for operation, start in zip(operations, starts(spec, operations), strict=False):
-        if operation.results is None:
+        if (results := operation.results) is None:
             continue
         row = row_cycles(spec, operation.length)
-        first = start + 1 + array_latency(spec, operation.kind)
-        first += neuron_latency(spec, operation.forward)
+        first = start + 1 + array_latency(spec, operation.kind) + neuron_latency(spec, results.role)
         if operation.kind == Kind.GATHER:
             offsets = [(operation.rows - 1) * row + 1 + i for i in range(operation.length)]
         else:
-            ends = range(operation.length, operation.rows * row, row)
+            ends = range(1 if operation.replays else operation.length, operation.rows * row, row)
             offsets = [end + lane for end in ends for lane in range(spec.width)]
-        cycles |= {operation.results + i: first + offset for i, offset in enumerate(offsets)}
+        if results.role == Role.SOFTMAX:
+            offsets = [offsets[results.count - 1] + i for i in range(results.size)]
+        cycles |= {results.place + i: first + offset for i, offset in enumerate(offsets)}
     return cycles
 
 
-def _reads(spec: AutoencoderSpec, operation: Operation) -> Iterator[tuple[int, int]]:
+def _reads(spec: NetworkSpec, operation: Operation) -> Iterator[tuple[int, int]]:
     """Each place that an operation reads, and how long after its start it first does."""
     if operation.broadcast is not None:
         yield from ((operation.broadcast + i, 1 + i) for i in range(operation.length))
@@ -147,11 +207,19 @@ def _reads(spec: AutoencoderSpec, operation: Operation) -> Iterator[tuple[int, i
             yield operation.local + row * spec.width + lane, cycle
 
 
-def _with_pauses(spec: AutoencoderSpec, operations: list[Operation]) -> list[Operation]:
-    for number in sorted(range(1, len(operations)), key=lambda number: operations[number].lags):
-        reader, before = operations[number], operations[number - 1]
-        at, written = starts(spec, operations), writes(spec, operations)
+def _with_pauses(spec: NetworkSpec, operations: list[Operation]) -> tuple[Operation, ...]:
+    def lengthen(number: int, short: int) -> None:
+        paused = operations[number]
+        operations[number] = replace(paused, pause=paused.pause + max(short, 0))
+
+    for number in sorted(range(len(operations)), key=lambda number: operations[number].lags):
+        reader, at, written = operations[number], starts(spec, operations), writes(spec, operations)
         start = at[number] + at[-1] * reader.lags
-        short = max(written[place] + 1 - start - cycle for place, cycle in _reads(spec, reader))
-        operations[number - 1] = replace(before, pause=before.pause + max(short, 0))
-    return operations
+        late = (written[place] + 1 - start - cycle for place, cycle in _reads(spec, reader))
+        lengthen(number - 1, max(late, default=0))
+    # The last row's results must have left the lanes before the next round's first row ends.
+    first, last = operations[0], operations[-1]
+    if last.kind == Kind.SPREAD:
+        between = row_cycles(spec, last.length) - last.length + last.pause + first.length
+        lengthen(-1, spec.width - between)
+    return tuple(operations)

@@ -1,8 +1,9 @@
-"""The auto-encoder's sizes, formats and hyper-parameters, and the widths that follow from them."""
+"""A network's sizes, formats and hyper-parameters, and the widths that follow from them."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from gatelearn.golden.errors import InputError
 from gatelearn.golden.formats import Format, ceil_div, spanning
@@ -12,6 +13,7 @@ from gatelearn.golden.scaling import SCALE_DOC, ScaleMode
 from gatelearn.golden.spec import Spec, field
 
 MOST_PARAMETERS, MOST_SAMPLES, MOST_SCALAR_BITS = 1 << 20, 1 << 20, 24
+MOST_UNITS = 1024
 
 _INPUT, _WEIGHT, _ACTIVATION = (Format.parse(text) for text in ("UQ0.8", "Q4.14", "UQ0.14"))
 # A sigmoid of +-16 is within 2**-23 of its limit, so biases and net inputs stop there.
@@ -19,12 +21,12 @@ _NET_INT_BITS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class AutoencoderSpec(Spec):
-    """An `inputs`-`hidden`-`inputs` sigmoid network. Every sum is wide enough to be exact."""
+class NetworkSpec(Spec):
+    """What one auto-encoder and a stack of them share. Every sum is wide enough to be exact."""
 
     inputs: int = field(196, "values in a sample", least=1, most=4096)
-    hidden: int = field(100, "hidden units", least=1, most=1024)
-    lanes: int = field(100, "multipliers in the array; no more than `hidden` are built", least=1)
+    hidden: Any
+    lanes: int = field(100, "multipliers in the array; at most one for each unit is built", least=1)
     history: int = field(4, "curvature pairs that L-BFGS keeps", least=1, most=32)
     samples: int = field(65536, "most samples in a training set", least=1, most=MOST_SAMPLES)
     input: Format = field(_INPUT, "format of a sample's values, UQ0.4 to UQ0.16")
@@ -34,6 +36,7 @@ class AutoencoderSpec(Spec):
         24, "mantissa of the optimiser's scalars", least=18, most=MOST_SCALAR_BITS
     )
     tile: int = field(2047, "values that the vector unit holds at a time", least=3, most=8191)
+    keep_codes: bool = field(False, "keep codes in memory between sweeps: faster, and larger")
 
     rho: float = field(2**-6, "wanted mean activation", role="register", least=2**-11, most=0.99)
     beta: float = field(3.0, "weight of the sparsity penalty", role="register", least=0, most=64)
@@ -55,9 +58,6 @@ class AutoencoderSpec(Spec):
     iterations: int = field(200, "passes, or batches", role="host", least=0, most=100_000)
     batch: int = field(1024, "samples in a batch of the momentum optimiser", role="host", least=1)
     scale: ScaleMode = field("auto", SCALE_DOC, role="host")
-    patches: int = field(16384, "patches to cut from images", role="host", least=1, most=1 << 20)
-    whiten: bool = field(False, "whiten images before cutting patches", role="host")
-    reconstruction: bool = field(False, "predict also gives the reconstruction", role="host")
 
     def check(self) -> None:
         for name, least in (("input", 4), ("activation", 8)):
@@ -76,28 +76,43 @@ class AutoencoderSpec(Spec):
             raise InputError(f"scalar_bits must exceed the {weight.bits} bits of weight")
         if self.parameters > MOST_PARAMETERS:
             raise InputError(
-                f"{self.inputs} inputs and {self.hidden} hidden units make "
+                f"{self.inputs} inputs and {sum(self.sizes)} hidden units make "
                 f"{self.parameters:,} parameters; the limit is {MOST_PARAMETERS:,}"
             )
 
     @property
+    def sizes(self) -> tuple[int, ...]:
+        """The units of each hidden layer."""
+        return (self.hidden,)
+
+    @property
+    def labels(self) -> int:
+        """The classes of the softmax on top; 0 for a single auto-encoder."""
+        return 0
+
+    @property
+    def values(self) -> int:
+        """In a sample's frame. A stack's ends with the label."""
+        return self.inputs + bool(self.labels)
+
+    @property
     def parameters(self) -> int:
-        return 2 * self.inputs * self.hidden + self.inputs + self.hidden
+        pairs = itertools.pairwise((self.inputs, *self.sizes))
+        return sum(2 * a * b + a + b for a, b in pairs) + (self.sizes[-1] + 1) * self.labels
 
     @property
     def width(self) -> int:
         """The lanes that are built."""
-        return min(self.lanes, self.hidden)
+        return min(self.lanes, max(self.labels, *self.sizes))
 
     @property
     def folds(self) -> int:
-        """The hidden units that each lane serves."""
-        return ceil_div(self.hidden, self.width)
+        """The most units of one layer that a lane serves."""
+        return ceil_div(max(self.labels, *self.sizes), self.width)
 
-    @property
-    def units(self) -> int:
-        """Hidden units, rounded up to whole folds. The extra ones stay at zero."""
-        return self.folds * self.width
+    def padded(self, units: int) -> int:
+        """Rounded up to whole folds. The extra units stay at zero."""
+        return ceil_div(units, self.width) * self.width
 
     @property
     def word_bits(self) -> int:
@@ -115,13 +130,20 @@ class AutoencoderSpec(Spec):
 
     @cached_property
     def hidden_delta(self) -> Format:
-        """As wide as it can be without widening the gradient sums."""
+        """As wide as it can be without widening the gradient sums. A softmax's delta fits too."""
+        if self.labels:
+            return Format(True, 1, self.activation.frac_bits)
         return Format(True, 1, min(self.word_bits, 2 * self.activation.bits - self.input.bits) - 1)
 
     @property
     def value_bits(self) -> int:
         """A signed word that holds an activation or a delta."""
         return max(self.activation.bits + 1, self.hidden_delta.bits)
+
+    @property
+    def most_operand(self) -> int:
+        """The largest magnitude that a weight is multiplied by."""
+        return -self.hidden_delta.min if self.labels else self.activation.max
 
     @property
     def net_shift(self) -> int:
@@ -137,8 +159,8 @@ class AutoencoderSpec(Spec):
     def sum_bits(self) -> int:
         """Gradient sums over a whole training set, and the vector unit's values."""
         encoder = -self.hidden_delta.min << self.input.bits - 1
-        decoder = self.output_delta.max * self.activation.max
-        reach = self.samples * max(encoder, decoder)
+        later = (self.most_operand if self.labels else self.output_delta.max) * self.activation.max
+        reach = self.samples * max(encoder, later)
         return max(spanning(-reach, reach, 0).bits, self.word_bits + 12)
 
     @property
@@ -149,7 +171,8 @@ class AutoencoderSpec(Spec):
 
     def error_bits(self, samples: int) -> int:
         """The squared error, summed over `samples`."""
-        return (samples * self.inputs * self.activation.max**2).bit_length()
+        rebuilt = max((self.inputs, *self.sizes[:-1]))
+        return (samples * rebuilt * self.activation.max**2).bit_length()
 
     @property
     def values_per_halfword(self) -> int:
@@ -158,7 +181,7 @@ class AutoencoderSpec(Spec):
     @property
     def sample_words(self) -> int:
         """The 32-bit words that a sample takes in memory."""
-        return ceil_div(self.inputs, 2 * self.values_per_halfword)
+        return ceil_div(self.values, 2 * self.values_per_halfword)
 
     @cached_property
     def sigmoid(self) -> Unit:
@@ -178,6 +201,16 @@ class AutoencoderSpec(Spec):
         return _on_mantissa("reciprocal", bits, Format(False, 2, bits - 2))
 
 
+@dataclass(frozen=True, kw_only=True)
+class AutoencoderSpec(NetworkSpec):
+    """An `inputs`-`hidden`-`inputs` sigmoid network."""
+
+    hidden: int = field(100, "hidden units", least=1, most=MOST_UNITS)
+    patches: int = field(16384, "patches to cut from images", role="host", least=1, most=1 << 20)
+    whiten: bool = field(False, "whiten images before cutting patches", role="host")
+    reconstruction: bool = field(False, "predict also gives the reconstruction", role="host")
+
+
 @cache
 def _interpolated(spec: FunctionSpec) -> Unit:
     """A plain table can be cheaper, but block RAM is what this core runs out of first."""
@@ -194,7 +227,7 @@ def _on_mantissa(function: str, bits: int, output: Format) -> Unit:
 
 
 PRESETS = {
-    "autoencoder": AutoencoderSpec(),
+    "autoencoder": AutoencoderSpec(keep_codes=True),
     "autoencoder-tiny": AutoencoderSpec.from_dict(
         {"inputs": 64, "hidden": 8, "lanes": 1, "history": 2, "samples": 1536, "tile": 127}
         | {"weight": "Q4.10", "activation": "UQ0.11", "scalar_bits": 18}

@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from gatelearn.golden.autoencoder.layout import layout_of
 from gatelearn.golden.autoencoder.schedule import GROUP_LANES, Kind, array_latency
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.formats import Words, ceil_log2
 from gatelearn.hdl.arithmetic import adder_tree, delay, register
 from gatelearn.hdl.primitives import Ram, multiply
@@ -25,31 +25,34 @@ _STAGES = {
 _SUM_LOOP = 3
 
 
-def has_partial_sums(spec: AutoencoderSpec) -> bool:
+def has_partial_sums(spec: NetworkSpec) -> bool:
     """Whether a gather takes several rows. Its sums then wait in the lanes, after the matrices."""
     return spec.folds > 1 and spec.width > 1
 
 
-def sum_rows(spec: AutoencoderSpec) -> int:
-    return 2 * layout_of(spec).rows + spec.inputs * has_partial_sums(spec)
+def sum_rows(spec: NetworkSpec) -> int:
+    layout = layout_of(spec)
+    return layout.rows + max(layer.length for layer in layout.layers) * has_partial_sums(spec)
 
 
-def command_layout(spec: AutoencoderSpec) -> data.StructLayout:
+def command_layout(spec: NetworkSpec) -> data.StructLayout:
     fields: dict[str, Any] = {name: 1 for names in _STAGES.values() for name in names}
-    rows = {"row": range(2 * layout_of(spec).rows), "sum_row": range(sum_rows(spec))}
+    rows = {"row": range(layout_of(spec).rows), "sum_row": range(sum_rows(spec))}
     return data.StructLayout(fields | rows | {"gather": 1})
 
 
-def result_shape(spec: AutoencoderSpec) -> Shape:
-    return signed(max(_lane_bits(spec), spec.dot_bits(spec.units, spec.activation.max)))
+def result_shape(spec: NetworkSpec) -> Shape:
+    return signed(max(_lane_bits(spec), spec.dot_bits(spec.folds * spec.width, spec.most_operand)))
 
 
-def _stored_bits(spec: AutoencoderSpec) -> int:
-    return max(spec.sum_bits, spec.dot_bits(spec.folds, spec.activation.max))
+def _stored_bits(spec: NetworkSpec) -> int:
+    return max(spec.sum_bits, spec.dot_bits(spec.folds, spec.most_operand))
 
 
-def _lane_bits(spec: AutoencoderSpec) -> int:
-    return max(_stored_bits(spec), spec.dot_bits(spec.inputs, 1 << spec.activation.bits - 1))
+def _lane_bits(spec: NetworkSpec) -> int:
+    first = spec.dot_bits(spec.inputs, 1 << spec.activation.bits - 1)
+    later = spec.dot_bits(spec.folds * spec.width, spec.most_operand) if spec.labels else 0
+    return max(_stored_bits(spec), first, later)
 
 
 class LaneArray(wiring.Component):
@@ -70,7 +73,7 @@ class LaneArray(wiring.Component):
     result: Signal
     result_due: Signal
 
-    def __init__(self, spec: AutoencoderSpec, weights: Words | None = None) -> None:
+    def __init__(self, spec: NetworkSpec, weights: Words | None = None) -> None:
         self.spec, self._weights = spec, weights
         inputs = {"command": In(command_layout(spec)), "load": In(signed(spec.word_bits))}
         inputs["broadcast"] = In(signed(spec.activation.bits + 1))
@@ -106,7 +109,7 @@ class LaneArray(wiring.Component):
         """Builds one group, and returns the wires that go on to the next."""
         spec, word, stored = self.spec, self.spec.word_bits, _stored_bits(self.spec)
         weights = m.submodules.weights = Ram(
-            word * len(lanes), 2 * layout_of(spec).rows, init=self._first_rows(lanes)
+            word * len(lanes), layout_of(spec).rows, init=self._first_rows(lanes)
         )
         sums = m.submodules.sums = Ram(stored * len(lanes), sum_rows(spec))
         m.d.comb += [weights.r_addr.eq(wires["row"]), weights.w_addr.eq(wires["row"])]
@@ -132,7 +135,7 @@ class LaneArray(wiring.Component):
             b = Mux(wires["weight_times_broadcast"], wires["broadcast"], local)
             a, b = register(m, a, f"a_{lane}"), register(m, b, f"b_{lane}")
             # No operation multiplies two full-width operands.
-            exact = signed(word + spec.activation.bits)
+            exact = signed(spec.dot_bits(1, spec.most_operand))
             product = register(m, multiply(m, a, b, f"multiplier_{lane}"), f"product_{lane}", exact)
             kept = sums.r_data.word_select(place, stored).as_signed()
             m.d.sync += own.eq(
@@ -148,12 +151,10 @@ class LaneArray(wiring.Component):
             owns.append(own)
             load, unload = loaded, leaving
 
-        results = [
-            own[: spec.dot_bits(spec.folds, spec.activation.max)].as_signed() for own in owns
-        ]
+        results = [own[: spec.dot_bits(spec.folds, spec.most_operand)].as_signed() for own in owns]
         late = ceil_log2(min(spec.width, GROUP_LANES)) - ceil_log2(len(lanes))
         total = delay(m, adder_tree(m, results, "tree"), late, "late") + wires.get("total", 0)
-        shape = signed(spec.dot_bits(lanes.stop * spec.folds, spec.activation.max))
+        shape = signed(spec.dot_bits(lanes.stop * spec.folds, spec.most_operand))
         assert unload is not None
         onward = {"load": load, "unload": unload, "total": register(m, total, "total", shape)}
         return wires | onward | ({"own": owns[0]} if spec.width == 1 else {})
@@ -161,7 +162,7 @@ class LaneArray(wiring.Component):
     def _first_rows(self, lanes: range) -> list[int]:
         if self._weights is None:
             return []
-        spec, rows = self.spec, 2 * layout_of(self.spec).rows
+        spec, rows = self.spec, layout_of(self.spec).rows
         # The first value to be shifted in ends in the last lane.
         table = self._weights[: rows * spec.width].reshape(rows, -1)[:, ::-1]
         patterns = spec.weight.to_bits(table[:, lanes.start : lanes.stop]).tolist()
@@ -190,20 +191,29 @@ def _ones(wire: Value, name: str, group: int) -> int:
 class WeightPort(wiring.Component):
     """Serial access to the lanes, in the circuit's order: `write` a weight, or `read` a sum.
 
-    The position wraps, so a pass must cover all the rows. A sum comes out as the array's result.
+    The position wraps after the last row, and between rows `seek` moves it to `row`. A sum comes
+    out as the array's result.
     """
 
     write: Signal
     read: Signal
+    seek: Signal
+    row: Signal
     command: Any
 
-    def __init__(self, spec: AutoencoderSpec) -> None:
+    def __init__(self, spec: NetworkSpec) -> None:
         self.spec = spec
-        super().__init__({"write": In(1), "read": In(1), "command": Out(command_layout(spec))})
+        ports = {
+            "write": In(1),
+            "read": In(1),
+            "seek": In(1),
+            "row": In(range(layout_of(spec).rows)),
+        }
+        super().__init__(ports | {"command": Out(command_layout(spec))})
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        spec, command, rows = self.spec, self.command, 2 * layout_of(self.spec).rows
+        spec, command, rows = self.spec, self.command, layout_of(self.spec).rows
         lane, row = Signal(range(spec.width)), Signal(range(rows))
         ends_row = lane == spec.width - 1
         with m.If(self.write | self.read):
@@ -212,6 +222,8 @@ class WeightPort(wiring.Component):
         fetch = self.read & (lane == 0)
         with m.If(full | fetch):
             m.d.sync += row.eq(Mux(row == rows - 1, 0, row + 1))
+        with m.If(self.seek):
+            m.d.sync += row.eq(self.row)
         m.d.comb += [command.row.eq(row), command.sum_row.eq(row), command.write_weights.eq(full)]
         m.d.comb += [command.shift_in.eq(self.write), command.shift_out.eq(self.read)]
         m.d.comb += Cat(command.add_sum, command.capture).eq(fetch.replicate(2))

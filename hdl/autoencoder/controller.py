@@ -9,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 from gatelearn.golden.autoencoder.assembler import OP_BITS, Op
 from gatelearn.golden.autoencoder.program import STATE, program_of
 from gatelearn.golden.autoencoder.scalar import EXPONENT_PLACE
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.formats import ceil_log2
 from gatelearn.hdl.arithmetic import delay, register
 from gatelearn.hdl.autoencoder.scalar import scalar_layout
@@ -17,7 +17,7 @@ from gatelearn.hdl.primitives import Ram
 from gatelearn.hdl.registers import word_bus
 
 
-def host_words(spec: AutoencoderSpec) -> int:
+def host_words(spec: NetworkSpec) -> int:
     """The scalars that a host may read and write. The program's own follow them."""
     return program_of(spec).names[STATE[-1]].stop
 
@@ -40,7 +40,7 @@ class Controller(wiring.Component):
     stores: Signal
     address: Signal
 
-    def __init__(self, spec: AutoencoderSpec) -> None:
+    def __init__(self, spec: NetworkSpec) -> None:
         self.spec, self.program, scalar = spec, program_of(spec), scalar_layout(spec)
         ports = {"window": In(word_bus(ceil_log2(host_words(spec)))), "op": Out(Op)}
         ports |= {"fetch": Out(1), "fetched": Out(scalar), "execute": Out(1), "done": In(1)}

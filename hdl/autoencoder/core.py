@@ -8,7 +8,7 @@ from gatelearn.golden.autoencoder.layout import layout_of, tile_words
 from gatelearn.golden.autoencoder.machine import MOST_SATURATIONS
 from gatelearn.golden.autoencoder.network import BEAT_BITS
 from gatelearn.golden.autoencoder.program import readings
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.formats import Words, ceil_log2
 from gatelearn.hdl.arithmetic import register
 from gatelearn.hdl.autoencoder.controller import Controller, host_word, host_words
@@ -22,7 +22,7 @@ from gatelearn.hdl.register_map import Register, RegisterMap, Window
 from gatelearn.hdl.registers import RegisterFile
 
 
-def register_map(spec: AutoencoderSpec) -> RegisterMap:
+def register_map(spec: NetworkSpec) -> RegisterMap:
     counter = MOST_SATURATIONS.bit_length()
     registers = [
         Register("command", 2, "state", "write 1 for L-BFGS or 2 for momentum; reads 0 once done"),
@@ -41,7 +41,7 @@ class AutoencoderCore(Core):
     """
 
     def __init__(
-        self, spec: AutoencoderSpec, *, weights: Words | None = None, trace: bool = False
+        self, spec: NetworkSpec, *, weights: Words | None = None, trace: bool = False
     ) -> None:
         self.spec, self._weights = spec, weights
         super().__init__(
@@ -55,22 +55,26 @@ class AutoencoderCore(Core):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        spec = self.spec
-        sizes = ceil_log2(layout_of(spec).words), max(tile_words(spec.tile), spec.sample_words)
+        spec, layout = self.spec, layout_of(self.spec)
+        sizes = (
+            ceil_log2(layout.words),
+            max(tile_words(spec.tile), spec.sample_words, layout.code_words),
+        )
         m.submodules.registers = registers = RegisterFile(register_map(spec))
         m.submodules.controller = controller = Controller(spec)
         m.submodules.scalar = scalar = ScalarUnit(spec)
         m.submodules.vector = vector = VectorUnit(spec, transfer(*sizes))
         m.submodules.network = network = Network(spec, transfer(*sizes), self._weights)
-        m.submodules.memory = memory = MemoryPort(2, *sizes)
+        clients = [part.memory for part in (vector, network.samples, network.codes) if part]
+        m.submodules.memory = memory = MemoryPort(len(clients), *sizes)
         samples, results, neurons = network.samples, network.results, network.neurons
 
         wiring.connect(m, wiring.flipped(self.s_axil), registers.s_axil)
         wiring.connect(m, wiring.flipped(self.s_axis), samples.s_axis)
         wiring.connect(m, results.m_axis, wiring.flipped(self.m_axis))
         wiring.connect(m, memory.m_axi, wiring.flipped(self.m_axi))
-        wiring.connect(m, vector.memory, memory.clients[0])
-        wiring.connect(m, samples.memory, memory.clients[1])
+        for client, port in zip(clients, memory.clients, strict=True):
+            wiring.connect(m, client, port)
         wiring.connect(m, registers.window["scalars"], controller.window)
 
         op, a, b = controller.op, scalar.a, scalar.b
@@ -116,7 +120,7 @@ class AutoencoderCore(Core):
             m.d.sync += scalar.result.exponent.eq(0)
         gives = woken | start[Op.READ] | start[Op.EXPONENT] | (vector.done & is_dot)
         m.d.sync += scalar.accept.eq(gives)
-        others = [network.sweeper.done, results.done, samples.captured, vector.done & ~is_dot]
+        others = [network.done, results.done, samples.captured, vector.done & ~is_dot]
         others = Cat(*others, start[Op.POINT], start[Op.BIAS]).any()
         m.d.comb += controller.done.eq(scalar.done | register(m, others, "unit_done"))
 

@@ -11,7 +11,7 @@ from gatelearn.golden.autoencoder.layout import layout_of
 from gatelearn.golden.autoencoder.network import BEAT_BITS, Inference, frame_beats
 from gatelearn.golden.autoencoder.program import Command, program_of
 from gatelearn.golden.autoencoder.scalar import Scalar
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.errors import CheckFailed
 from gatelearn.golden.formats import Words, ceil_div
 from gatelearn.hdl.autoencoder.core import register_map
@@ -24,7 +24,7 @@ _PATIENCE = 20
 class Driver:
     """Has the methods of `golden.autoencoder.machine.Machine`, so that a host can use either."""
 
-    def __init__(self, spec: AutoencoderSpec, link: Link) -> None:
+    def __init__(self, spec: NetworkSpec, link: Link) -> None:
         self.spec, self.link, self.layout = spec, link, layout_of(spec)
         self.registers = register_map(spec)
         self.registers.require_match(link)
@@ -45,7 +45,7 @@ class Driver:
     def read_vectors(self, count: int | None = None) -> NDArray[np.int16]:
         """The halfwords of the first `count` vectors, or of all."""
         layout = self.layout
-        words = count * layout.vector_words if count else layout.words - layout.base
+        words = count * layout.vector_words if count else layout.vectors_end - layout.base
         return self.link.read_memory(4 * layout.base, words).astype("<u4").view("<i2")
 
     def write_samples(self, samples: NDArray[Any]) -> None:
@@ -61,7 +61,9 @@ class Driver:
         self.registers.write(self.link, command=command)
         if stream is not None and len(stream):
             self._exchange(stream, 0)
-        cycles = (max(until - iteration, 0) + 1) * timing.iteration_estimate(self.spec, samples)
+        stages = range(len(self.layout.stages))
+        longest = max(timing.iteration_estimate(self.spec, samples, stage) for stage in stages)
+        cycles = (max(until - iteration, 0) + 1) * longest
         self.link.wait(self.registers.address["command"], 3, Command.NONE, _PATIENCE * cycles)
         if self.registers.read(self.link, "memory_error")["memory_error"]:
             raise CheckFailed("the memory behind the core answered an access with an error")
@@ -72,7 +74,7 @@ class Driver:
 
     def _exchange(self, samples: NDArray[Any], replies: int) -> Any:
         beats = to_beats(samples, ceil_div(self.spec.input.bits, 8))
-        return self.link.exchange(beats, self.spec.inputs, replies)
+        return self.link.exchange(beats, self.spec.values, replies)
 
     def _addresses(self, *names: str) -> Words:
         places = [at for name in names for at in program_of(self.spec).names[name]]

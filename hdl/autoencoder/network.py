@@ -6,19 +6,22 @@ from amaranth.hdl import Cat, Module, Mux, Signal, signed
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from gatelearn.golden.autoencoder.layout import layout_of
-from gatelearn.golden.autoencoder.schedule import Sweep
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.layout import IN_LANES, layout_of
+from gatelearn.golden.autoencoder.schedule import Purpose, sweeps_of
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.formats import Words
 from gatelearn.hdl.arithmetic import delay, register
 from gatelearn.hdl.autoencoder.array import LaneArray, WeightPort
+from gatelearn.hdl.autoencoder.codes import CodeStore
 from gatelearn.hdl.autoencoder.neurons import NeuronUnit
-from gatelearn.hdl.autoencoder.streams import ResultSender, SampleStore
+from gatelearn.hdl.autoencoder.results import ResultSender
+from gatelearn.hdl.autoencoder.samples import SampleStore
 from gatelearn.hdl.autoencoder.sweeper import Sweeper
 
 
 class Network(wiring.Component):
-    """`start` runs a sweep. Between sweeps, weights go in and gradient sums come out, one a cycle.
+    """`start` runs a sweep, until `done`. Between sweeps, weights go in and gradient sums come out,
+    one a cycle.
 
     `point` says where: at `place` in the neuron unit, or if that is negative in the lanes.
     `weight_due` comes two cycles before its `weight`. `weights` are the raw power-up contents, in
@@ -28,6 +31,7 @@ class Network(wiring.Component):
     start: Signal
     sweep: Signal
     last: Signal
+    done: Signal
     point: Signal
     place: Signal
     weight_due: Signal
@@ -37,14 +41,16 @@ class Network(wiring.Component):
     sum_valid: Signal
     sum: Signal
 
-    def __init__(self, spec: AutoencoderSpec, memory: Any, weights: Words | None = None) -> None:
+    def __init__(self, spec: NetworkSpec, memory: Any, weights: Words | None = None) -> None:
         self.spec, layout = spec, layout_of(spec)
-        biases = None if weights is None else weights[-layout.back_place :]
+        biases = None if weights is None else weights[layout.rows * spec.width :]
         self.array, self.neurons = LaneArray(spec, weights), NeuronUnit(spec, biases)
         self.sweeper, self.samples = Sweeper(spec), SampleStore(spec, memory)
         self.results = ResultSender(spec)
-        ports = {"start": In(1), "sweep": In(2), "last": In(range(spec.samples))}
-        ports |= {"point": In(1), "place": In(range(-1, layout.places))}
+        self.codes = CodeStore(spec, memory) if spec.keep_codes else None
+        ports = {"start": In(1), "sweep": In(range(len(sweeps_of(spec)))), "done": Out(1)}
+        ports |= {"last": In(range(spec.samples)), "point": In(1)}
+        ports["place"] = In(range(min(tile.weights_place for tile in layout.tiles), layout.places))
         ports |= {"weight_due": In(1), "weight_valid": Out(1), "weight": In(signed(spec.word_bits))}
         ports |= {"sum_wanted": In(1), "sum_valid": Out(1), "sum": Out(signed(spec.sum_bits))}
         super().__init__(ports)
@@ -63,11 +69,13 @@ class Network(wiring.Component):
             m.d.comb += part.start.eq(self.start)
         m.d.comb += [sweeper.sweep.eq(self.sweep), neurons.sweep.eq(self.sweep)]
         m.d.comb += [sweeper.last.eq(self.last), samples.last.eq(self.last)]
-        m.d.comb += [
-            samples.streamed.eq(self.sweep == Sweep.INFER),
-            samples.discard.eq(results.start),
-        ]
-        m.d.comb += [sweeper.available.eq(samples.available), samples.finished.eq(sweeper.finished)]
+        m.d.comb += samples.streamed.eq(self.sweep == sweeps_of(spec)[-1].number)
+        m.d.comb += samples.discard.eq(results.start)
+        m.d.comb += samples.finished.eq(sweeper.finished)
+        if self.codes:
+            self._keep_codes(m, self.codes)
+        else:
+            m.d.comb += [sweeper.available.eq(samples.available), self.done.eq(sweeper.done)]
 
         # The schedule keeps the neuron unit's reads of the sample apart from the sweeper's.
         m.d.comb += samples.index.eq(Mux(neurons.wants_target, neurons.target_index, sweeper.index))
@@ -75,7 +83,10 @@ class Network(wiring.Component):
         values = neurons.broadcasts
         m.d.comb += values.r_addr.eq(Mux(results.busy, results.place, sweeper.broadcast_place))
         m.d.comb += [values.r_en.eq(results.moves), neurons.local_place.eq(sweeper.local_place)]
-        m.d.comb += [results.value.eq(values.r_data), results.error.eq(neurons.error)]
+        m.d.comb += [
+            results.value.eq(values.r_data),
+            results.verdict.eq(neurons.answer if spec.labels else neurons.error),
+        ]
 
         # Flipping the top bit centres a sample. Times a weight, it is aligned with the activations.
         centred = Cat(samples.value[:-1], ~samples.value[-1]).as_signed()
@@ -96,6 +107,9 @@ class Network(wiring.Component):
         in_lanes = Signal(reset_less=True)
         with m.If(self.point):
             m.d.sync += in_lanes.eq(self.place[-1])
+        if spec.labels:
+            m.d.comb += port.seek.eq(self.point & (self.place < IN_LANES))
+            m.d.comb += port.row.eq(IN_LANES - 1 - self.place)
         m.d.comb += [neurons.point.eq(self.point), neurons.place.eq(self.place)]
         m.d.comb += [
             port.write.eq(self.weight_due & in_lanes),
@@ -110,3 +124,26 @@ class Network(wiring.Component):
         m.d.comb += self.sum_valid.eq(delay(m, due, 3, "sum_valid", reset=True))
         m.d.comb += self.sum.eq(register(m, Mux(in_lanes, array.result, neurons.total), "sum"))
         return m
+
+    def _keep_codes(self, m: Module, codes: CodeStore) -> None:
+        """The first sweep sends its codes to memory, and is done only when they are there."""
+        m.submodules.codes = codes
+        samples, sweeper, neurons = self.samples, self.sweeper, self.neurons
+        kept = {s.purpose: s.number for s in sweeps_of(self.spec) if s.uses_kept_codes}
+        swept = Signal()
+        m.d.sync += swept.eq((sweeper.done | swept) & codes.owes)
+        m.d.comb += [
+            codes.start.eq(self.start),
+            codes.saves.eq(self.sweep == kept[Purpose.MEAN]),
+            codes.restores.eq(self.sweep == kept[Purpose.GRADIENT]),
+            codes.loaded.eq(samples.loaded),
+            codes.all_loaded.eq(samples.all_loaded),
+            codes.finished.eq(sweeper.finished),
+            codes.write.eq(neurons.broadcasts.w_en),
+            codes.w_data.eq(neurons.broadcasts.w_data),
+            codes.index.eq(neurons.code_index),
+            neurons.code.eq(codes.code),
+            samples.hold.eq(codes.holds),
+            sweeper.available.eq(samples.available & codes.available),
+            self.done.eq((sweeper.done | swept) & ~codes.owes),
+        ]

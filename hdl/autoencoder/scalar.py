@@ -8,12 +8,12 @@ from amaranth.lib.wiring import In, Out
 
 from gatelearn.golden.autoencoder.assembler import Op
 from gatelearn.golden.autoencoder.scalar import EXPONENT_BITS, LEAST_EXPONENT, MOST_EXPONENT
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.hdl.arithmetic import register
 from gatelearn.hdl.functions.datapath import Datapath
 
 
-def scalar_layout(spec: AutoencoderSpec) -> data.StructLayout:
+def scalar_layout(spec: NetworkSpec) -> data.StructLayout:
     return data.StructLayout(
         {"mantissa": signed(spec.scalar_bits), "exponent": signed(EXPONENT_BITS)}
     )
@@ -36,7 +36,7 @@ class ScalarUnit(wiring.Component):
     positive: Signal
     done: Signal
 
-    def __init__(self, spec: AutoencoderSpec) -> None:
+    def __init__(self, spec: NetworkSpec) -> None:
         self.spec, scalar = spec, scalar_layout(spec)
         ports = {"start": In(1), "op": In(Op), "fetch": In(1), "fetched": In(scalar)}
         ports |= {"accept": In(1), "result": In(scalar), "a": Out(scalar), "b": Out(scalar)}

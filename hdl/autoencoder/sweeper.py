@@ -1,6 +1,7 @@
 """Walks the list of layer operations, and turns it into a command a cycle for the lane array."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 from amaranth.hdl import Array, Const, Module, Mux, Signal, Value
@@ -11,12 +12,11 @@ from gatelearn.golden.autoencoder.layout import layout_of
 from gatelearn.golden.autoencoder.schedule import (
     Kind,
     Operation,
-    Sweep,
     drain_cycles,
     row_cycles,
     sweeps_of,
 )
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.hdl.autoencoder.array import command_layout, has_partial_sums
 
 
@@ -41,12 +41,18 @@ class Sweeper(wiring.Component):
     broadcast_place: Signal
     local_place: Signal
 
-    def __init__(self, spec: AutoencoderSpec) -> None:
+    def __init__(self, spec: NetworkSpec) -> None:
         self.spec = spec
         places = range(layout_of(spec).places)
-        inputs = {"start": 1, "sweep": 2, "last": range(spec.samples), "available": 1}
+        longest = max(entry.length for sweep in sweeps_of(spec) for entry in sweep.operations)
+        inputs = {
+            "start": 1,
+            "sweep": range(len(sweeps_of(spec))),
+            "last": range(spec.samples),
+            "available": 1,
+        }
         outputs = {"done": 1, "busy": 1, "finished": 1, "command": command_layout(spec)}
-        outputs |= {"index": range(max(spec.inputs, spec.folds)), "of_sample": 1, "lags": 1}
+        outputs |= {"index": range(longest), "of_sample": 1, "lags": 1}
         outputs |= {"broadcast_place": places, "local_place": places}
         ports = {name: In(shape) for name, shape in inputs.items()}
         super().__init__(ports | {name: Out(shape) for name, shape in outputs.items()})
@@ -54,9 +60,9 @@ class Sweeper(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         spec, command, sweeps = self.spec, self.command, sweeps_of(self.spec)
-        operations = [operation for sweep in Sweep for operation in sweeps[sweep]]
-        firsts = [sum(len(sweeps[s]) for s in Sweep if s < sweep) for sweep in Sweep]
-        following = [*operations[1:], operations[0]]  # No round starts with local values.
+        operations = [operation for sweep in sweeps for operation in sweep.operations]
+        *firsts, _ = accumulate((len(sweep.operations) for sweep in sweeps), initial=0)
+        following = [o for sweep in sweeps for o in (*sweep.operations[1:], sweep.operations[0])]
         number, first = Signal(range(len(operations))), Signal(range(len(operations)))
 
         def look_up(
@@ -79,9 +85,9 @@ class Sweeper(wiring.Component):
         )
         is_kind = {kind: Signal(name=f"is_{kind.name.lower()}") for kind in Kind}
         last_index = self.index == look_up(lambda o: o.length - 1)
-        expired = Signal()
+        expired, replaying = Signal(), Signal()
 
-        m.d.sync += [timer.eq(timer - 1), expired.eq(timer == 1), self.done.eq(0)]
+        m.d.sync += [timer.eq(timer - 1), expired.eq(timer == 1), self.done.eq(0), replaying.eq(0)]
         with m.If(stepping):
             m.d.sync += self.index.eq(self.index + 1)
             m.d.sync += command.row.eq(command.row + look_up(lambda o: o.stride or 1))
@@ -99,7 +105,7 @@ class Sweeper(wiring.Component):
                     m.next = "AWAIT_SAMPLE"
             with m.State("AWAIT_SAMPLE"):
                 m.d.sync += number.eq(first)
-                trails = live[0] & (first == firsts[Sweep.GRADIENT])
+                trails = live[0] & first.matches(*(firsts[s.number] for s in sweeps if s.trails))
                 with m.If(unstarted[-1] & ~trails):
                     m.d.sync += [timer.eq(drain_cycles(spec) - 1), expired.eq(0)]
                     m.next = "DRAIN"
@@ -113,6 +119,7 @@ class Sweeper(wiring.Component):
                 m.d.comb += command.swap.eq(1)
                 m.d.sync += [self.index.eq(0), stepping.eq(1), self.lags.eq(lags)]
                 m.d.sync += issuing.eq(Mux(lags, live[1], live[0]))
+                m.d.sync += replaying.eq(look_up(lambda o: o.replays) & live[0])
                 m.d.sync += fresh.eq(~Mux(lags, live[2], live[1]))
                 m.d.sync += self.of_sample.eq(look_up(lambda o: o.broadcast is None))
                 m.d.sync += self.broadcast_place.eq(look_up(lambda o: o.broadcast or 0))
@@ -149,11 +156,12 @@ class Sweeper(wiring.Component):
 
         spread, gather, outer = (issuing & is_kind[kind] for kind in Kind)
         unloading = Signal(range(spec.width))
-        captures = spread & last_index
+        # A replay sends whatever the lanes hold, to carry the kept code through the neuron unit.
+        captures = (spread & last_index) | replaying
         with m.If(captures | (unloading != 0)):
             m.d.sync += unloading.eq(Mux(captures, spec.width, unloading) - 1)
         partial = gather & has_partial_sums(spec)
-        scratch = 2 * layout_of(spec).rows + self.index
+        scratch = layout_of(spec).rows + self.index
         m.d.comb += [
             command.shift_in.eq(shifting),
             command.weight_times_broadcast.eq(spread),

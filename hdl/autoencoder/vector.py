@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from gatelearn.golden.autoencoder.assembler import Op
 from gatelearn.golden.autoencoder.scalar import EXPONENT_BITS
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.autoencoder.vector import (
     MANTISSA,
     MOST_SHIFT,
@@ -47,7 +47,7 @@ class VectorUnit(wiring.Component):
     weight: Signal
     saturated: Signal
 
-    def __init__(self, spec: AutoencoderSpec, memory: wiring.Signature) -> None:
+    def __init__(self, spec: NetworkSpec, memory: wiring.Signature) -> None:
         self.spec = spec
         ports = {"memory": Out(memory), "address": In(memory.members["address"].shape)}
         ports |= {"start": In(1), "op": In(Op), "operand": In(scalar_layout(spec))}

@@ -9,7 +9,7 @@ from gatelearn.golden.autoencoder.machine import Machine
 from gatelearn.golden.autoencoder.program import Command, host_addresses
 from gatelearn.golden.autoencoder.reference import first_parameters
 from gatelearn.golden.autoencoder.scalar import Scalar
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.formats import Words
 from gatelearn.hdl.autoencoder.core import register_map
 from gatelearn.hdl.vectors import Vectors
@@ -19,12 +19,13 @@ _PATIENCE = 20
 
 
 def autoencoder_vectors(
-    spec: AutoencoderSpec, weights: Words | None, samples: NDArray[Any] | None, *, learn: bool
+    spec: NetworkSpec, weights: Words | None, samples: NDArray[Any] | None, *, learn: bool
 ) -> Vectors:
     """Infers with no set-up at all. With `learn`, takes a momentum step and infers again."""
     machine, vectors, registers = Machine(spec, weights), Vectors(), register_map(spec)
     if samples is None:
-        samples = default_rng(0).integers(spec.input.max + 1, size=(_SAMPLES, spec.inputs))
+        samples = default_rng(0).integers(spec.input.max + 1, size=(_SAMPLES, spec.values))
+        samples[:, spec.inputs :] %= spec.labels or 1
     samples, layout = samples[:_SAMPLES], machine.layout
     at = {
         name: registers.address["scalars"] + 4 * word for name, word in host_addresses(spec).items()

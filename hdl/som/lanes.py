@@ -124,7 +124,9 @@ class Lane(wiring.Component):
         else:
             scaled = Mux(self.gain[-1] | self.load, difference.shift_left(1) >> self.gain[:-1], 0)
         step = register(m, scaled, "step", signed(len(difference) + (4 if spec.normalises else 1)))
-        m.d.comb += self.moved.eq(delay(m, step.any() & ~step.all(), 2, "moved"))
+        m.d.comb += self.moved.eq(
+            delay(m, (step[:-1] ^ step[-1].replicate(len(step) - 1)).any(), 2, "moved")
+        )
         old = delay(m, base, 1 + self.timing.step_cycles, "old")
         if spec.normalises:
             return saturate((old.shift_left(1) + 1 + step).shift_right(1), spec.weight)

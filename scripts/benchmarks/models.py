@@ -89,7 +89,7 @@ def _autoencoder_against_scipy(preset: str, side: int, count: int) -> Result:
         return cost, reference.to_vector(gradient)
 
     first = reference.first_parameters(spec, 0)
-    start = reference.to_vector(first._replace(b1=0 * first.b1))
+    start = reference.to_vector(first | {"b1": 0 * first["b1"]})
     options = {"maxfun": _PEER_PASSES, "maxiter": _PEER_PASSES, "ftol": 0, "gtol": 0}
     minimise = partial(scipy.optimize.minimize, jac=True, method="L-BFGS-B", options=options)
     theirs = seconds(lambda: minimise(objective, start))

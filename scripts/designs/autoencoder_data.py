@@ -3,20 +3,27 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gatelearn.golden.autoencoder.layout import layout_of
 from gatelearn.golden.autoencoder.reference import CENTRE
-from gatelearn.golden.autoencoder.spec import MOST_SAMPLES, MOST_SCALAR_BITS, AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import (
+    MOST_SAMPLES,
+    MOST_SCALAR_BITS,
+    AutoencoderSpec,
+    NetworkSpec,
+)
 from gatelearn.golden.errors import InputError
 from gatelearn.golden.formats import Floats, ceil_div
 from gatelearn.golden.model_file import Model
 from gatelearn.golden.scaling import Scaling
 from gatelearn.scripts import images
 from gatelearn.scripts.data import Dataset
+
+S = TypeVar("S", bound=NetworkSpec)
 
 _REACH = images.HIGH - CENTRE
 # Columns whose spreads differ by more than this are taken to be in different units.
@@ -46,27 +53,32 @@ def read_pictures(path: Path, labels: str | None) -> Pictures | None:
 def adapt(spec: AutoencoderSpec, data: Dataset, fixed: frozenset[str]) -> AutoencoderSpec:
     """Follows the data in each field that the user has not set."""
 
-    def unless_fixed(**wanted: Any) -> AutoencoderSpec:
-        return spec.replace(**{name: wanted[name] for name in wanted.keys() - fixed})
-
     if spec.optimiser == "momentum":
-        spec = unless_fixed(**_MOMENTUM)
+        spec = spec.unless(fixed, **_MOMENTUM)
     if isinstance(data, Pictures):
         count = spec.patches
-        spec = unless_fixed(**_WHITENED) if spec.whiten else spec
+        spec = spec.unless(fixed, **_WHITENED) if spec.whiten else spec
     else:
         count = len(data.values)
-        spec = unless_fixed(inputs=data.values.shape[1])
+        spec = spec.unless(fixed, inputs=data.values.shape[1])
         data.require_width(spec.inputs, "the spec")
-        spec = unless_fixed(**_for_table(spec, data))
-    needed = count if spec.optimiser == "lbfgs" else min(count, spec.batch)
+        spec = spec.unless(fixed, **_for_table(spec, data))
+    return with_room(spec, count, fixed)
 
+
+def with_room(spec: S, count: int, fixed: frozenset[str]) -> S:
+    """A spec whose memory holds `count` samples, or as many as it can."""
+    needed = count if spec.optimiser == "lbfgs" else min(count, spec.batch)
     # Scalars hold memory addresses, so they grow with the design, and in the end limit it.
-    vectors = layout_of(spec.replace(samples=1, scalar_bits=MOST_SCALAR_BITS)).words
-    room = ((1 << MOST_SCALAR_BITS - 1) - vectors) // spec.sample_words
-    spec = unless_fixed(samples=min(max(spec.samples, needed), max(room, 1), MOST_SAMPLES))
-    bits = (vectors + (spec.samples - 1) * spec.sample_words).bit_length() + 1
-    return unless_fixed(scalar_bits=min(max(spec.scalar_bits, bits), MOST_SCALAR_BITS))
+    least = layout_of(spec.replace(samples=1, scalar_bits=MOST_SCALAR_BITS))
+    each = spec.sample_words + least.code_words
+    room = ((1 << MOST_SCALAR_BITS - 1) - least.words - 1) // each + 1
+    wanted = spec.samples if "samples" in fixed else needed
+    if room < wanted and spec.keep_codes and "keep_codes" not in fixed:
+        return with_room(spec.replace(keep_codes=False), count, fixed)
+    spec = spec.unless(fixed, samples=min(max(spec.samples, needed), max(room, 1), MOST_SAMPLES))
+    bits = (least.words + (spec.samples - 1) * each).bit_length() + 1
+    return spec.unless(fixed, scalar_bits=min(max(spec.scalar_bits, bits), MOST_SCALAR_BITS))
 
 
 def _for_table(spec: AutoencoderSpec, data: Dataset) -> dict[str, float]:
@@ -124,7 +136,7 @@ def first_words(spec: AutoencoderSpec, data: Dataset, model: Model | None, seed:
     return scaling.to_words(samples.values[:16], spec.input)[0]
 
 
-def fit_scaling(spec: AutoencoderSpec, data: Dataset) -> Scaling:
+def fit_scaling(spec: NetworkSpec, data: Dataset, *, one_gain: bool = False) -> Scaling:
     """`auto` puts each column's mean at 1/2, and its values within 0.1 to 0.9.
 
     Columns share one gain, unless that would leave the narrow ones with next to no range.
@@ -140,7 +152,7 @@ def fit_scaling(spec: AutoencoderSpec, data: Dataset) -> Scaling:
         return _centred(mean, np.array(1.0))
     if not (np.isfinite(reach).all() and reach[varying].min() > 1e-300):
         raise InputError(f"the values in {data.source} are too extreme to scale")
-    if reach.max() <= _UNEVEN_COLUMNS * np.quantile(reach[varying], 0.25):
+    if one_gain or reach.max() <= _UNEVEN_COLUMNS * np.quantile(reach[varying], 0.25):
         return _centred(mean, reach.max())
     return _centred(mean, np.where(varying, reach, 1.0))
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from gatelearn.golden.autoencoder.layout import Parameters
+from gatelearn.golden.autoencoder.layers import Parameters
 from gatelearn.golden.autoencoder.quality import correlation
 from gatelearn.golden.autoencoder.reference import from_vector
 from gatelearn.golden.autoencoder.spec import AutoencoderSpec
 from gatelearn.golden.formats import Floats, ceil_div
 from gatelearn.golden.model_file import Model
 from gatelearn.scripts.designs.autoencoder_filters import matched_correlation
-from gatelearn.scripts.designs.autoencoder_models import textbook_of
+from gatelearn.scripts.designs.network_models import textbook_of
 from gatelearn.scripts.report import Section, new_figure
 
 _TITLES = {"W1": "encoder weights", "W2": "decoder weights", "b1": "encoder biases"}
@@ -41,7 +41,7 @@ def comparison_sections(a: Model, b: Model, prefix: str = "") -> list[Section]:
         f"cost of {tag}": model.info.get("cost") for tag, model in both.items()
     }
     figures["encoder correlation, with units paired"] = matched_correlation(
-        *(_final(m).W1 for m in (a, b))
+        *(_final(m)["W1"] for m in (a, b))
     )
     numbers = {
         "Cost, and the difference between the two (Figs. 2 and 6 of the paper)": _costs(both),
@@ -103,7 +103,7 @@ def _costs(both: dict[str, Model]) -> Figure:
 def _differences(a: dict[int, Parameters], b: dict[int, Parameters], at: list[int]) -> Figure:
     figure = new_figure(11, 2.8)
     for axes, (name, title) in zip(figure.subplots(1, 4), _TITLES.items(), strict=True):
-        gaps = [np.abs(getattr(a[i], name) - getattr(b[i], name)) for i in at]
+        gaps = [np.abs(a[i][name] - b[i][name]) for i in at]
         axes.plot(at, [gap.max() for gap in gaps], "o-", label="largest")
         axes.plot(at, [np.sqrt(np.mean(gap**2)) for gap in gaps], "o-", label="RMS")
         axes.set(title=title, xlabel="iteration")
@@ -115,12 +115,7 @@ def _correlations(a: dict[int, Parameters], b: dict[int, Parameters], at: list[i
     figure, at = new_figure(11, 3), at or [0]
     for axes, (name, title) in zip(figure.subplots(1, 4), _TITLES.items(), strict=True):
         table = [
-            [
-                correlation(getattr(a[i], name), getattr(b[j], name))
-                if i in a and j in b
-                else np.nan
-                for j in at
-            ]
+            [correlation(a[i][name], b[j][name]) if i in a and j in b else np.nan for j in at]
             for i in at
         ]
         image = axes.imshow(table, vmin=0, vmax=1, origin="lower")
@@ -133,7 +128,7 @@ def _correlations(a: dict[int, Parameters], b: dict[int, Parameters], at: list[i
     return figure
 
 
-def _draw_filters(axes: Any, model: Model, encoder: Floats) -> None:
+def draw_filters(axes: Any, model: Model, encoder: Floats) -> None:
     """Side by side if samples are pictures, otherwise one unit to a row."""
     encoder, inputs = encoder[:_MOST_FILTERS], encoder.shape[1]
     shape, side = tuple(model.info.get("sample_shape", ())), math.isqrt(inputs)
@@ -161,7 +156,7 @@ def _filters(models: dict[str, Model]) -> Figure:
     figure = new_figure(5.4 * len(models), 5.6)
     panels = figure.subplots(1, len(models), squeeze=False)[0]
     for axes, (tag, model) in zip(panels, models.items(), strict=True):
-        _draw_filters(axes, model, _final(model).W1)
+        draw_filters(axes, model, _final(model)["W1"])
         axes.set_title(tag, parse_math=False)
     return figure
 
@@ -169,7 +164,7 @@ def _filters(models: dict[str, Model]) -> Figure:
 def _histograms(both: dict[str, Model]) -> Figure:
     figure = new_figure(9, 3)
     for axes, name in zip(figure.subplots(1, 2), ("W1", "W2"), strict=True):
-        weights = [getattr(_final(model), name).ravel() for model in both.values()]
+        weights = [_final(model)[name].ravel() for model in both.values()]
         axes.hist(weights, 41, label=list(both), log=True)
         axes.set(title=_TITLES[name], ylabel="count")
     figure.axes[0].legend()
@@ -182,6 +177,6 @@ def _evolution(both: dict[str, Model]) -> Figure:
         stages = _snapshots(model)
         picks = np.linspace(0, len(stages) - 1, _EVOLUTION_STAGES).round().astype(int)
         for axes, iteration in zip(row, np.array(sorted(stages))[picks].tolist(), strict=True):
-            _draw_filters(axes, model, stages[iteration].W1[:_EVOLVING_FILTERS])
+            draw_filters(axes, model, stages[iteration]["W1"][:_EVOLVING_FILTERS])
             axes.set_title(f"{tag}, {iteration}", fontsize=9, parse_math=False)
     return figure

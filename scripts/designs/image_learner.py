@@ -27,6 +27,7 @@ from gatelearn.golden.model_file import Model
 from gatelearn.golden.scaling import Scaling
 from gatelearn.scripts.data import Dataset
 from gatelearn.scripts.design import Learner, Prediction, Run
+from gatelearn.scripts.labels import class_names, class_numbers, score, training_classes
 
 if TYPE_CHECKING:
     from gatelearn.hdl.link import Link
@@ -94,7 +95,7 @@ class ImageLearner(Learner[S]):
         if min(height, width) != PRESET_SIDE:
             wanted |= self.fit_to_size(spec, min(height, width))
         if data.labels is not None:
-            wanted["classes"] = len(_class_names(data))
+            wanted["classes"] = len(class_names(data))
         return dataclasses.replace(spec, **{k: v for k, v in wanted.items() if k not in fixed})
 
     def state_of(self, spec: S, model: Model | None, arithmetic: Arithmetic = FIXED) -> Any:
@@ -127,7 +128,9 @@ class ImageLearner(Learner[S]):
         images, _ = _images(spec, data, model.scaling if model else _fit(spec, data), FIXED)
         if data.labels is None:
             return images, np.full(len(images), NO_LABEL)
-        return images, _classes(data, model_classes(spec, model) if model else _class_names(data))
+        return images, class_numbers(
+            data, model_classes(spec, model) if model else class_names(data)
+        )
 
     @contextlib.contextmanager
     def _engine(self, spec: S, state: Any, run: Run) -> Iterator[Engine]:
@@ -138,19 +141,8 @@ class ImageLearner(Learner[S]):
                 yield self.driver(link, spec, state)
 
     def train(self, spec: S, data: Dataset, run: Run, resume: Model | None) -> Model:
-        if data.labels is None:
-            raise InputError(
-                f"{self.name} learns from labelled images; name the labels with --labels"
-            )
-        names = model_classes(spec, resume) if resume else _class_names(data)
-        if len(names) > spec.classes:
-            raise InputError(f"{data.source} has {len(names)} classes, but classes={spec.classes}")
-        if len(names) < spec.classes:
-            raise InputError(f"classes={spec.classes}, but {data.source} has only {len(names)}")
-        labels, arithmetic = _classes(data, names), _arithmetic(run)
-        if (labels == NO_LABEL).any():
-            stranger = str(data.labels[labels.argmax()])
-            raise InputError(f"{data.source} has the label {stranger!r}, which the model does not")
+        names, labels = training_classes(self.name, data, spec.classes, resume)
+        arithmetic = _arithmetic(run)
         scaling = resume.scaling if resume else _fit(spec, data)
         images, clipped = _images(spec, data, scaling, arithmetic)
         unlabelled, labelled = self.lengths(spec)
@@ -221,15 +213,7 @@ class ImageLearner(Learner[S]):
                 summary["cycles_per_sample"] = (link.cycles - started) / len(images)
         answers = np.concatenate([part.label for part in parts])
         summary["warnings"] = _warnings(clipped, Counter())
-        if data.labels is not None:
-            truth = _classes(data, names)
-            known = truth != NO_LABEL
-            summary["label_error"] = float(np.mean(answers != truth))
-            summary["class_names"] = names.tolist()
-            summary["confusion"] = confusion(truth[known], answers[known], len(names)).tolist()
-            if not known.all():
-                strangers = f"{np.sum(~known)} images have labels that the model never saw"
-                summary["warnings"].append(f"{strangers}; they count as errors")
+        score(summary, data, names, answers)
         detail = np.concatenate([part.detail for part in parts])
         return Prediction({"label": names[answers], self.detail_name: detail}, summary)
 
@@ -279,12 +263,6 @@ def recent_answers(model: Model) -> Array:
     return pairs
 
 
-def confusion(truth: Array, answers: Array, classes: int) -> Array:
-    """Counts, with a row for each true class and a column for each answer."""
-    pairs = truth.astype(np.int64) * classes + answers
-    return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
-
-
 def model_classes(spec: ImageMapSpec, model: Model) -> Array:
     return model.array("class_names", (spec.classes,))
 
@@ -293,35 +271,8 @@ def _arithmetic(run: Run) -> Arithmetic:
     return FLOAT if run.on == "float" else FIXED
 
 
-def _class_names(data: Dataset) -> Array:
-    """In the order of their numbers, if they are numbers."""
-    assert data.labels is not None
-    names = np.unique(data.labels)
-    if not 2 <= len(names) <= NO_LABEL:
-        raise InputError(f"{data.source} needs 2 to {NO_LABEL} different labels, got {len(names)}")
-    with contextlib.suppress(ValueError):
-        names = names[names.astype(float).argsort(kind="stable")]
-    return names
-
-
-def _classes(data: Dataset, names: Array) -> Array:
-    assert data.labels is not None
-    found, index = np.unique(data.labels, return_inverse=True)
-    numbers = {name: number for number, name in enumerate(names.tolist())}
-    return np.array([numbers.get(name, NO_LABEL) for name in found.tolist()])[index]
-
-
-def _plane(data: Dataset) -> tuple[int, ...]:
-    """The image's height and width, or only its size if the data has it flat."""
-    shape = data.shape if len(data.shape) < 3 else tuple(n for n in data.shape if n > 1)
-    if len(shape) > 2:
-        found = " x ".join(map(str, data.shape))
-        raise InputError(f"{data.source} has images of {found}; make them grey, with one channel")
-    return shape
-
-
 def _image_shape(spec: ImageMapSpec, data: Dataset, fixed: frozenset[str]) -> tuple[int, ...]:
-    if len(shape := _plane(data)) == 2:
+    if len(shape := data.plane()) == 2:
         return shape
     size = data.values.shape[1]
     height = size // spec.width if "width" in fixed else math.isqrt(size)
@@ -343,7 +294,7 @@ def _images(
     spec: ImageMapSpec, data: Dataset, scaling: Scaling, arithmetic: Arithmetic
 ) -> tuple[Array, int]:
     """Pixels in units of the last place, and how many images had one clipped."""
-    if _plane(data) not in ((spec.height, spec.width), (spec.pixels,)):
+    if data.plane() not in ((spec.height, spec.width), (spec.pixels,)):
         found = " x ".join(map(str, data.shape))
         raise InputError(f"{data.source} has images of {found}, not {spec.height} x {spec.width}")
     if scaling.offset.shape != (spec.pixels,) or scaling.gain.shape:

@@ -5,7 +5,8 @@ from matplotlib.figure import Figure
 
 from gatelearn.golden.competitive import COUNTERS, Array
 from gatelearn.golden.model_file import Model
-from gatelearn.scripts.designs.image_learner import BLOCKS, confusion, recent_answers
+from gatelearn.scripts.designs.image_learner import BLOCKS, recent_answers
+from gatelearn.scripts.labels import confusion
 from gatelearn.scripts.report import Section, new_figure
 
 _MOST_NAMED_CLASSES = 24

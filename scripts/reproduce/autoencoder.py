@@ -23,7 +23,7 @@ from gatelearn.scripts.designs.autoencoder_filters import (
     matched_correlation,
     median_gabor_r_squared,
 )
-from gatelearn.scripts.designs.autoencoder_models import parameters_of
+from gatelearn.scripts.designs.network_models import parameters_of
 from gatelearn.scripts.report import Section, new_figure, write_report
 
 _PLAIN = {"iterations": 1000, "patches": 4096}
@@ -139,7 +139,7 @@ def scipy_costs(
 ) -> Floats:
     """The best cost after each pass of L-BFGS-B, from the same first weights as the circuit's."""
     first, costs = reference.first_parameters(spec, seed), []
-    first = first if centred else first._replace(b1=np.zeros(spec.hidden))
+    first = first if centred else first | {"b1": np.zeros(spec.hidden)}
 
     def evaluate(flat: Floats) -> tuple[float, Floats]:
         if len(costs) == passes:

@@ -1,4 +1,4 @@
-"""Samples on their way in, from the stream or from memory, and results on their way out."""
+"""Samples on their way in, from the stream or from memory."""
 
 from typing import Any
 
@@ -6,16 +6,14 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from gatelearn.golden.autoencoder.layout import layout_of
-from gatelearn.golden.autoencoder.network import BEAT_BITS, error_beats
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
+from gatelearn.golden.autoencoder.timing import RING_SLOTS
 from gatelearn.golden.formats import ceil_log2
 from gatelearn.hdl.arithmetic import delay
 from gatelearn.hdl.axi import axi_stream
 from gatelearn.hdl.primitives import Ram
 
-_RING_BITS = 2
-_STREAM_SLOT = 1 << _RING_BITS
+_RING_BITS, _STREAM_SLOT = ceil_log2(RING_SLOTS), RING_SLOTS
 
 
 class SampleStore(wiring.Component):
@@ -24,6 +22,7 @@ class SampleStore(wiring.Component):
     `start` begins a sweep over samples 0 to `last`, or if `streamed` over the slot's. `value` is
     at the `index` of two cycles ago, in the current sample or if `lags` in the one before.
     `capture` waits for a streamed sample and copies it to `address`; `discard` just frees the slot.
+    `hold` keeps the next read from memory back.
     """
 
     s_axis: Any
@@ -42,14 +41,18 @@ class SampleStore(wiring.Component):
     address: Signal
     captured: Signal
     bad_frame: Signal
+    hold: Signal
+    loaded: Signal
+    all_loaded: Signal
 
-    def __init__(self, spec: AutoencoderSpec, memory: wiring.Signature) -> None:
+    def __init__(self, spec: NetworkSpec, memory: wiring.Signature) -> None:
         self.spec = spec
         ports = {"s_axis": In(axi_stream(spec.input.bits)), "memory": Out(memory)}
         ports |= {name: In(1) for name in ("start", "streamed", "finished", "lags")}
-        ports |= {name: In(1) for name in ("discard", "capture")}
+        ports |= {name: In(1) for name in ("discard", "capture", "hold")}
+        ports |= {name: Out(1) for name in ("loaded", "all_loaded")}
         ports |= {name: Out(1) for name in ("available", "full", "captured", "bad_frame")}
-        ports |= {"last": In(range(spec.samples)), "index": In(range(spec.inputs))}
+        ports |= {"last": In(range(spec.samples)), "index": In(range(spec.values))}
         ports |= {"address": In(memory.members["address"].shape), "value": Out(spec.input.bits)}
         super().__init__(ports)
 
@@ -71,8 +74,9 @@ class SampleStore(wiring.Component):
         with m.FSM() as fsm:
             with m.State("IDLE"):
                 m.d.sync += halfword.eq(0)
+                m.d.comb += self.all_loaded.eq(unloaded[-1])
                 # The slot behind `tail` is still in use, by the operation that lags.
-                with m.If(~unloaded[-1] & ((head + 1)[:_RING_BITS] != tail)):
+                with m.If(~unloaded[-1] & ((head + 1)[:_RING_BITS] != tail) & ~self.hold):
                     m.d.sync += [memory.start.eq(1), unloaded.eq(unloaded - 1)]
                     m.next = "LOAD"
                 with m.If(self.capture):
@@ -80,7 +84,7 @@ class SampleStore(wiring.Component):
                     m.next = "AWAIT_FRAME"
             with m.State("LOAD"):
                 m.d.sync += ram.w_en.eq(memory.r_valid)
-                m.d.comb += steps.eq(memory.r_valid)
+                m.d.comb += [steps.eq(memory.r_valid), self.loaded.eq(memory.done)]
                 with m.If(memory.done):
                     m.d.sync += head.eq(head + 1)
                     m.d.sync += memory.address.eq(memory.address + spec.sample_words)
@@ -110,7 +114,7 @@ class SampleStore(wiring.Component):
 
         # The stream and the memory share the RAM's write port.
         stream, loading = self.s_axis, fsm.ongoing("LOAD")
-        position, too_long = Signal(range(max(spec.inputs, 2))), Signal()
+        position, too_long = Signal(range(max(spec.values, 2))), Signal()
         m.d.comb += stream.tready.eq(~self.full & ~loading)
         m.d.sync += self.bad_frame.eq(0)
         with m.If(self.discard):
@@ -126,59 +130,11 @@ class SampleStore(wiring.Component):
                 ram.w_data.eq(pair),
             ]
             with m.If(stream.tvalid & ~self.full):
-                complete = position == spec.inputs - 1
+                complete = position == spec.values - 1
                 m.d.sync += [ram.w_en.eq(1), previous.eq(word), position.eq(position + ~complete)]
                 m.d.sync += too_long.eq(complete)
                 with m.If(stream.tlast):
                     good = complete & ~too_long
                     m.d.sync += [self.full.eq(good), self.bad_frame.eq(~good)]
                     m.d.sync += [position.eq(0), too_long.eq(0)]
-        return m
-
-
-class ResultSender(wiring.Component):
-    """Sends one frame: the code, the reconstruction, then `error` with its low beat first.
-
-    `value` is the neuron unit's at the `place` of two cycles ago, in cycles with `moves` high.
-    """
-
-    m_axis: Any
-    start: Signal
-    done: Signal
-    busy: Signal
-    place: Signal
-    moves: Signal
-    value: Signal
-    error: Signal
-
-    def __init__(self, spec: AutoencoderSpec) -> None:
-        self.spec = spec
-        ports = {"m_axis": Out(axi_stream(BEAT_BITS)), "start": In(1), "done": Out(1)}
-        ports |= {"busy": Out(1), "moves": Out(1), "place": Out(range(layout_of(spec).places))}
-        super().__init__(
-            ports | {"value": In(spec.activation.bits), "error": In(spec.error_bits(1))}
-        )
-
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
-        spec, stream, layout = self.spec, self.m_axis, layout_of(self.spec)
-        reading, read = Signal(), Signal(2)
-        beat = Signal(error_beats(spec))  # One bit for each beat of the error.
-        m.d.comb += self.moves.eq(~stream.tvalid | stream.tready)
-        m.d.sync += self.done.eq(stream.tvalid & stream.tready & stream.tlast)
-        with m.If(self.moves):
-            ends = reading & (self.place == layout.back_place - 1)
-            skips = self.place == spec.hidden - 1
-            m.d.sync += self.place.eq(Mux(skips, layout.outputs_place, self.place + 1))
-            m.d.sync += [reading.eq(reading & ~ends), read.eq(Cat(reading, read))]
-            m.d.sync += beat.eq(Cat(read[1] & ~read[0], beat))
-            m.d.sync += stream.tdata.eq(self.value)
-            for i in range(len(beat)):
-                with m.If(beat[i]):
-                    m.d.sync += stream.tdata.eq(self.error[BEAT_BITS * i :])
-            m.d.sync += [stream.tvalid.eq(read[1] | beat.any()), stream.tlast.eq(beat[-1])]
-        with m.If(self.start):
-            m.d.sync += [self.place.eq(0), reading.eq(1), self.busy.eq(1)]
-        with m.If(self.done):
-            m.d.sync += self.busy.eq(0)
         return m

@@ -1,4 +1,4 @@
-"""The back ends of an auto-encoder's training run: a circuit or its model, and float64."""
+"""The back ends of a network's training run: a circuit or its model, and float64."""
 
 import contextlib
 from collections.abc import Iterator
@@ -8,22 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gatelearn.golden.autoencoder import reference
-from gatelearn.golden.autoencoder.layout import Parameters, layout_of
+from gatelearn.golden.autoencoder.layers import Parameters
+from gatelearn.golden.autoencoder.layout import layout_of
 from gatelearn.golden.autoencoder.machine import Machine
 from gatelearn.golden.autoencoder.program import LOG_DEPTH, SETTINGS, STATE, Command, program_of
 from gatelearn.golden.autoencoder.scalar import Scalar
-from gatelearn.golden.autoencoder.spec import AutoencoderSpec
+from gatelearn.golden.autoencoder.spec import NetworkSpec
 from gatelearn.golden.errors import InputError
 from gatelearn.golden.formats import Floats
 from gatelearn.golden.model_file import Model
 from gatelearn.scripts.design import Run
-from gatelearn.scripts.designs import autoencoder_models as models
+from gatelearn.scripts.designs import network_models as models
 
 Arrays = dict[str, NDArray[Any]]
 
 
 @contextlib.contextmanager
-def open_chip(spec: AutoencoderSpec, run: Run) -> Iterator[Any]:
+def open_chip(spec: NetworkSpec, run: Run) -> Iterator[Any]:
     """The golden `Machine`, or a `Driver` on the run's link. They have the same methods."""
     if run.on == "golden":
         yield Machine(spec)
@@ -41,7 +42,7 @@ class ChipEngine:
     """
 
     def __init__(
-        self, spec: AutoencoderSpec, chip: Any, seed: int, model: Model | None, continues: bool
+        self, spec: NetworkSpec, chip: Any, seed: int, model: Model | None, continues: bool
     ) -> None:
         self.spec, self.chip, layout = spec, chip, layout_of(spec)
         self.command, self.saturations = Command[spec.optimiser.upper()], 0
@@ -53,13 +54,18 @@ class ChipEngine:
             if continues and models.has_raw_state(spec, model):
                 self.state = self._saved_state(model)
         self.state["iteration"] = [Scalar(0)]  # The host keeps the count, which has no limit.
-        settings = {name: [Scalar.of(getattr(spec, name), spec.scalar_bits)] for name in SETTINGS}
-        chip.write_scalars(self.state | settings)
+        chip.write_scalars(self.state)
 
     def hold(self, words: NDArray[Any]) -> None:
         """Sets the training set of L-BFGS."""
         self.chip.write_samples(words)
-        self.chip.write_scalars({"samples": [Scalar(len(words))]})
+
+    def enter(self, stage: int, spec: NetworkSpec, samples: int, *, afresh: bool) -> None:
+        """Turns to a stage with `spec`'s settings. L-BFGS will use the first `samples`."""
+        names = (*SETTINGS, "step") if afresh else SETTINGS
+        values = {name: [Scalar.of(getattr(spec, name), spec.scalar_bits)] for name in names}
+        values |= {"stage": [Scalar(stage)]} if spec.labels else {}
+        self.chip.write_scalars(values | {"samples": [Scalar(samples)]})
 
     def iterate(self, count: int, batches: NDArray[Any] | None) -> tuple[list[float], list[float]]:
         """The costs and gradient norms of up to `LOG_DEPTH` iterations."""
@@ -110,9 +116,7 @@ class FloatEngine:
 
     _NUMBERS = ("step", "cost", "gradient_norm", "gamma", "shrink")
 
-    def __init__(
-        self, spec: AutoencoderSpec, seed: int, model: Model | None, continues: bool
-    ) -> None:
+    def __init__(self, spec: NetworkSpec, seed: int, model: Model | None, continues: bool) -> None:
         self.spec = spec
         first = (
             models.parameters_of(spec, model) if model else reference.first_parameters(spec, seed)
@@ -124,15 +128,26 @@ class FloatEngine:
             self._restore(model)
 
     def hold(self, words: NDArray[Any]) -> None:
-        self._samples = self.spec.input.real(words)
+        self._held = words
+
+    def enter(self, stage: int, spec: NetworkSpec, samples: int, *, afresh: bool) -> None:
+        optimiser = self.optimiser
+        optimiser.stage, optimiser.spec = stage, spec
+        if afresh:
+            optimiser.step, optimiser.gradient, optimiser.velocity = spec.step, None, None
+        if spec.optimiser == "lbfgs":
+            self._samples = self._split(self._held[:samples])
+
+    def _split(self, frames: NDArray[Any]) -> tuple[Floats, NDArray[Any]]:
+        return self.spec.input.real(frames[:, : self.spec.inputs]), frames[:, -1]
 
     def iterate(self, count: int, batches: NDArray[Any] | None) -> tuple[list[float], list[float]]:
         optimiser, costs, norms = self.optimiser, [], []
         for number in range(count):
             if batches is None:
-                optimiser.lbfgs(self._samples)
+                optimiser.lbfgs(*self._samples)
             else:
-                optimiser.momentum(self.spec.input.real(np.split(batches, count)[number]))
+                optimiser.momentum(*self._split(np.split(batches, count)[number]))
             costs.append(optimiser.cost)
             norms.append(optimiser.gradient_norm)
         return costs, norms

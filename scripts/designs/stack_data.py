@@ -1,0 +1,81 @@
+"""From a user's labelled images or table to the frames that a stack sees."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gatelearn.golden.autoencoder.stack_spec import StackSpec
+from gatelearn.golden.errors import InputError
+from gatelearn.golden.formats import Floats
+from gatelearn.golden.scaling import Scaling
+from gatelearn.scripts import labels
+from gatelearn.scripts.data import Dataset
+from gatelearn.scripts.designs import autoencoder_data
+
+_MOMENTUM = {"gain": 4.0, "step_decay": 0.999, "iterations": 3000}
+_BLOCK_VALUES = 1 << 20
+
+
+def adapt(spec: StackSpec, data: Dataset, fixed: frozenset[str]) -> StackSpec:
+    """Follows the data in each field that the user has not set. Images keep `inputs` as it is."""
+    if spec.optimiser == "momentum":
+        spec = spec.unless(fixed, **_MOMENTUM)
+    if data.labels is not None:
+        spec = spec.unless(fixed, classes=len(labels.class_names(data)))
+    if len(plane := data.plane()) == 2:
+        spec = spec.replace(image=spec.image or plane)
+    if spec.image is None:
+        spec = spec.unless(fixed, inputs=data.values.shape[1])
+    return autoencoder_data.with_room(spec, len(data.values), fixed)
+
+
+def samples_of(spec: StackSpec, data: Dataset) -> Dataset:
+    """With one value for each input, in the data's units."""
+    plane, width = data.plane() if spec.image else data.shape, data.values.shape[1]
+    if spec.image and len(plane) == 1 and width == math.prod(spec.image):
+        plane = spec.image
+    if width == spec.inputs:
+        return replace(data, shape=plane)
+    if spec.image is None or len(plane) == 1:
+        size = " x ".join(map(str, spec.image or ()))
+        hint = (
+            f", from images of {size}" if size else "; if rows are images, set image=height,width"
+        )
+        raise InputError(
+            f"{data.source} has {width} columns, but there are {spec.inputs} inputs{hint}"
+        )
+    down, across = resizers(spec, plane)
+    resized, rows = np.empty((len(data.values), spec.inputs)), max(_BLOCK_VALUES // width, 1)
+    for start in range(0, len(resized), rows):
+        images = data.values[start : start + rows].reshape(-1, *plane)
+        resized[start : start + rows] = (down @ images @ across.T).reshape(len(images), -1)
+    values = np.floor(resized + 0.5) if spec.scale == "raw" else resized
+    return replace(data, values=values, shape=(len(down), len(across)), columns=None)
+
+
+def resizers(spec: StackSpec, plane: tuple[int, ...]) -> list[Floats]:
+    """For each axis, the matrix that makes a new pixel the mean of the area that it covers."""
+    side, matrices = math.isqrt(spec.inputs), []
+    if side * side != spec.inputs:
+        raise InputError(f"images are resized to a square, but inputs is {spec.inputs}")
+    for size in plane:
+        new, old = size * np.arange(side)[:, np.newaxis], side * np.arange(size)
+        shared = np.minimum(new + size, old + side) - np.maximum(new, old)
+        matrices.append(np.maximum(shared, 0) / size)
+    return matrices
+
+
+def fit_scaling(spec: StackSpec, samples: Dataset) -> Scaling:
+    return autoencoder_data.fit_scaling(spec, samples, one_gain=spec.image is not None)
+
+
+def to_frames(
+    spec: StackSpec, samples: Dataset, scaling: Scaling, classes: NDArray[Any] | None
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Input words with the class last, and which rows had a value clipped."""
+    words, clipped = scaling.to_words(samples.values, spec.input)
+    last = np.zeros(len(words)) if classes is None else classes
+    return np.column_stack([words, last.astype(words.dtype)]), clipped

@@ -50,7 +50,8 @@ class SdramSequencer(wiring.Component):
     Column commands take the even cycles and row commands the odd ones, so the next chunk's row
     opens while this chunk moves. Rows stay open until they are in the way. A chunk's words must be
     waiting on `writes` before it is offered, and nothing can hold back `reads`. `tick` pulses every
-    `refresh_seconds`. All of `pins` go through I/O registers.
+    `refresh_seconds`. All of `pins` go through I/O registers, and outputs through one more for the
+    wire to the chip's edge.
     """
 
     chunks: Any
@@ -85,7 +86,7 @@ class SdramSequencer(wiring.Component):
                 m.submodules[name] = buffer = io.FFBuffer(
                     io.Direction.Output, getattr(self.pins, name)
                 )
-                m.d.comb += buffer.o.eq(value)
+                m.d.comb += buffer.o.eq(delay(m, Value.cast(value), 1, f"{name}_out"))
         self._open_rows(m, *self._move_words(m))
         return m
 
@@ -112,14 +113,18 @@ class SdramSequencer(wiring.Component):
                 turnaround.start(_CAS_LATENCY + 2)
 
         storing = issue & current.write | writes.ready
-        m.d.sync += [writes.ready.eq(issue & current.write), dq.oe.eq(storing)]
-        m.d.sync += dq.o.eq(writes.payload.data.word_select(self._odd, DATA_BITS))
+        m.d.sync += writes.ready.eq(issue & current.write)
+        # The pins want the enable inverted. This way round, the last wire has no LUT in it.
+        floating = Signal(init=1)
+        m.d.sync += floating.eq(~register(m, storing, "driving"))
+        m.d.comb += dq.oe.eq(~floating)
+        m.d.comb += dq.o.eq(delay(m, writes.payload.data.word_select(self._odd, DATA_BITS), 2, "o"))
         # Some parts want both masks high throughout start-up.
         masks = ~writes.payload.strobes.word_select(self._odd, 2)
-        m.d.sync += dqm.o.eq(Mux(storing, masks, ~self.started.replicate(2)))
+        m.d.comb += dqm.o.eq(delay(m, Mux(storing, masks, ~self.started.replicate(2)), 2, "masks"))
 
-        # The command register, the pin's register, the latency, the input register, both halves.
-        flight = 2 + _CAS_LATENCY + 1 + 2
+        # Three registers to the pin, the latency, the input register, both halves.
+        flight = 3 + _CAS_LATENCY + 1 + 2
         word = self.reads.payload.data
         m.d.sync += word.eq(Cat(word[DATA_BITS:], dq.i))
         m.d.comb += self.reads.valid.eq(delay(m, issue & ~current.write, flight, "due", reset=True))

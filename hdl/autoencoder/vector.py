@@ -111,7 +111,10 @@ class VectorUnit(wiring.Component):
         m.d.sync += tile.w_en.eq(added)
         m.d.sync += self.saturated.eq(added & overflows(new, wide_format(spec)))
 
-        m.d.sync += self.weight.eq(_round_last_bit(tile.r_data[-spec.word_bits - 1 :]))
+        top = tile.r_data[-spec.word_bits - 1 :]
+        m.d.comb += self.weight.eq(
+            register(m, top[1:], "floored") + register(m, _rounds_up(top), "up")
+        )
         m.d.comb += self.weight_due.eq(delay(m, more & doing[Op.WEIGHTS], 2, "sent", reset=True))
 
         m.d.sync += self.sum_wanted.eq(more & doing[Op.SUMS])
@@ -183,7 +186,7 @@ class VectorUnit(wiring.Component):
         """Three moves on: `value`, shifted until the tile's largest fills 16 bits, and rounded."""
         with m.If(moves):
             doubled = _shift_right(m, value << MANTISSA.bits, used, MANTISSA.bits + 1, "narrow")
-            return register(m, _round_last_bit(doubled), "mantissa", signed(MANTISSA.bits))
+            return register(m, doubled[1:] + _rounds_up(doubled), "mantissa", signed(MANTISSA.bits))
 
     def _term(self, m: Module, product: Value, exponent: Value, unit: Value) -> Signal:
         """Two cycles on: twice the product, in the tile's unit."""
@@ -195,9 +198,9 @@ class VectorUnit(wiring.Component):
         return _shift_right(m, product << room + 1, right, len(product) + room + 1, "term")
 
 
-def _round_last_bit(doubled: Value) -> Value:
-    """Rounds and saturates a signed word. Rounding up overflows from the greatest one alone."""
-    return doubled[1:] + (doubled[0] & (doubled[1:] != (1 << len(doubled) - 2) - 1))
+def _rounds_up(doubled: Value) -> Value:
+    """The carry that rounds and saturates a signed word. It overflows the greatest one alone."""
+    return doubled[0] & (doubled[1:] != (1 << len(doubled) - 2) - 1)
 
 
 def _shift_right(m: Module, value: Value, amount: Value, bits: int, name: str) -> Signal:

@@ -207,14 +207,14 @@ PRESETS = {
         accumulator=Format.parse("UQ8.18"),
     ),
     "som-fast": SomSpec(
-        rows=16,
-        cols=16,
-        lanes=256,
+        rows=28,
+        cols=28,
+        lanes=392,
         metric="manhattan",
         neighbourhood="power-of-two",
         input=UQ0_8,
         weight=UQ0_12,
-        gain=Format.parse("UQ1.10"),
+        gain=Format.parse("UQ1.8"),
     ),
     "som-search": SomSpec(rows=16, cols=16, lanes=128, learning=False, input=UQ0_16),
     "som-cosine": SomSpec(

@@ -21,6 +21,7 @@ from gatelearn.golden.som.spec import MAX_LANES, SomSpec
 # Wider distances take one cycle to compare and another to choose.
 _ONE_CYCLE_COMPARE_BITS = 26
 _QUEUE_LATENCY = 2
+_NEAR_THE_FASTEST = 1.005
 _SHARE_LATENCY = 2 + RAM_LATENCY
 
 
@@ -64,11 +65,11 @@ class Timing:
 
     @property
     def gain_stage(self) -> int:
-        """Offset, magnitude and table read; then a product, rounded and sent out, or a sum."""
+        """Offset, magnitude and table read; a rounded product or a sum; and the broadcast."""
         tables = 2 + RAM_LATENCY
         gain = self.spec.gain.bits
         gaussian = self.spec.neighbourhood == "gaussian"
-        return tables + 2 + (multiplier_latency(gain, gain) if gaussian else 0)
+        return tables + 2 + (multiplier_latency(gain, gain) if gaussian else 1)
 
     @property
     def direction_cycles(self) -> int:
@@ -82,17 +83,17 @@ class Timing:
         """When a lane multiplies by its gain. A cosine core first chooses between two gains."""
         if not self.spec.normalises:
             return self.gain_stage
-        return max(self.gain_stage + 1, RAM_LATENCY + 1 + self.direction_cycles + 1)
+        return max(self.gain_stage + 1, RAM_LATENCY + 2 + self.direction_cycles + 1)
 
     @property
     def previous_stage(self) -> int:
         """When the address of the sample to be learned reaches its RAM."""
-        return self.read_stage - 1 - self.direction_cycles
+        return self.read_stage - 2 - self.direction_cycles
 
     @property
     def read_stage(self) -> int:
         """When the weight's address reaches its RAM: just in time to meet the gain."""
-        return self.operand_stage - 1 - RAM_LATENCY if self.spec.learns else 1
+        return self.operand_stage - 1 - RAM_LATENCY if self.spec.learns else 2
 
     @property
     def step_cycles(self) -> int:
@@ -136,7 +137,7 @@ class Timing:
     @property
     def best_cycles(self) -> int:
         """To hold a group's winner against the best so far, before the next group's comes."""
-        return min(self.compare_cycles, self.words)
+        return min(2, self.words)
 
     @property
     def result_stage(self) -> int:
@@ -209,7 +210,7 @@ def _useful_counts(size: int, most: int) -> Iterable[int]:
 
 @functools.cache
 def timing_of(spec: SomSpec) -> Timing:
-    """The spec's own layout; or the fastest that its lanes allow, and of those the smallest."""
+    """The spec's own layout; or of those about as fast as its lanes allow, the smallest."""
     if spec.layout is not None:
         return Timing(spec, *spec.layout)
     most = min(spec.lanes, MAX_LANES)
@@ -220,9 +221,14 @@ def timing_of(spec: SomSpec) -> Timing:
         for along in _useful_counts(spec.inputs, most // (down * across))
     ]
 
-    def cost(timing: Timing) -> tuple[int, ...]:
-        cycles = timing.sweep + (timing.result_stage + 1 if spec.learns else 0)
-        cycles = timing.gap(True) if spec.normalises else cycles
-        return max(cycles, spec.inputs), timing.lanes, timing.down * timing.across, timing.down
+    def cycles(timing: Timing) -> int:
+        learning = timing.sweep + (timing.result_stage + 1 if spec.learns else 0)
+        return max(timing.gap(True) if spec.normalises else learning, spec.inputs)
 
-    return min(options, key=cost)
+    def size(timing: Timing) -> tuple[int, ...]:
+        """A neuron of the tile takes more logic than a place along the inputs."""
+        shared = (16 if spec.normalises else 2) * timing.down * timing.across + timing.along
+        return timing.lanes, shared, timing.down + timing.across, timing.down
+
+    fastest = min(map(cycles, options))
+    return min((t for t in options if cycles(t) <= _NEAR_THE_FASTEST * fastest), key=size)

@@ -80,17 +80,18 @@ class SomCore(Core):
         for stage in range(1, timing.sum_stage + 1):
             at.append(delay(m, at[-1], 1, f"stage_{stage}", reset=True))
 
+        # Whatever goes to all lanes has a last register with no logic before it, for the wire.
         def address_at(stage: int, name: str) -> Value:
-            return register(m, Mux(port.active, port.address, at[stage - 1].address), name)
+            return delay(m, Mux(port.active, port.address, at[stage - 2].address), 2, name)
 
-        writes = at[timing.write_stage - 1].update | port.store
+        writes = at[timing.write_stage - 2].update | port.store
         m.d.comb += [
             sequencer.waiting.eq(samples.waiting & ~sequencer.adding),
             samples.start.eq(sequencer.start & ~sequencer.adding),
             samples.token.eq(at[timing.sample_stage]),
             lanes.r_addr.eq(address_at(timing.read_stage, "r_addr")),
             lanes.w_addr.eq(address_at(timing.write_stage, "w_addr")),
-            lanes.w_en.eq(delay(m, writes, 1, "w_en", reset=True)),
+            lanes.w_en.eq(delay(m, writes, 2, "w_en", reset=True)),
             lanes.current.eq(samples.current),
             lanes.restart.eq(at[timing.sum_stage - 1].first_word),
             lanes.load.eq(port.load),
@@ -115,7 +116,7 @@ class SomCore(Core):
                 m.d.comb += lanes.gains.eq(gains)
                 aligned = (value.shift_left(self.spec.input_shift) for value in samples.previous)
                 chosen = (Mux(port.loading, port.load_value, value) for value in aligned)
-                previous = [register(m, value, "previous") for value in chosen]
+                previous = [delay(m, value, 2, "previous") for value in chosen]
             self._count_vanished(m, registers, lanes.moved, at[timing.write_stage + 1])
         m.d.comb += [lane.eq(value) for lane, value in zip(lanes.previous, previous, strict=True)]
 
@@ -210,7 +211,7 @@ class SomCore(Core):
             direction.accepted.eq(samples.accepted),
             direction.begin.eq(searching.search & (searching.address == 0)),
             direction.learn.eq(learn),
-            direction.sample.eq(delay(m, samples.previous, 1, "old_value")),
+            direction.sample.eq(delay(m, samples.previous, 2, "old_value")),
             rescaler.sums.eq(lanes.sums),
             rescaler.sums_valid.eq(at[-1].adding & at[-1].last_word),
             rescaler.step.eq(reading.last_word),

@@ -85,5 +85,6 @@ class Neighbourhood(wiring.Component):
                 shift = register(m, (row + col)[ceil_log2(QUARTERS) :], f"shift_{index}")
                 counts &= shift < frac_bits
                 value = Cat(Mux(counts, shift[: len(gain) - 1], 0), counts)
+                value = register(m, value, f"power_{index}")
             m.d.comb += gain.eq(register(m, value, f"gain_{index}"))
         return m

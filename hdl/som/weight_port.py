@@ -33,7 +33,7 @@ def _select(m: Module, values: Sequence[Value], index: Value, name: str) -> Valu
     """
     level = 0
     while len(values) > 1:
-        choice = register(m, index[2 * level :][:2], f"{name}_choice_{level}")
+        choice = delay(m, index[2 * level :][:2], 2, f"{name}_choice_{level}")
         groups = [Array(values[start : start + 4]) for start in range(0, len(values), 4)]
         values = [
             delay(m, Value.cast(group[choice]), 2, f"{name}_{level}_{i}")
@@ -89,8 +89,8 @@ class WeightPort(wiring.Component):
         writing = self.active & bus.write
         picks = [
             [
-                register(
-                    m, (lanes[name] == lane) & (writing if name == "row" else 1), f"pick_{name}"
+                delay(
+                    m, (lanes[name] == lane) & (writing if name == "row" else 1), 2, f"pick_{name}"
                 )
                 for lane in range(count)
             ]
@@ -117,7 +117,7 @@ class WeightPort(wiring.Component):
 
         passes = (timing.groups_down, timing.groups_across, timing.words)
         dividing = max(map(ceil_log2, passes)) + 2
-        settling = dividing + timing.write_stage - timing.read_stage + selecting + 4
+        settling = dividing + timing.write_stage - timing.read_stage + selecting + 6
         timer = Signal(range(settling + 1))
         m.d.sync += [self.store.eq(0), bus.done.eq(0), timer.eq(timer - 1)]
         with m.FSM():

@@ -1,6 +1,5 @@
 """From a core to a bitstream that meets timing."""
 
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from gatelearn.hdl.core import Core
 LOADER = "openFPGALoader"
 
 _ROUTES = 4
+_LARGE_DESIGN_OPTIONS: dict[str, list[str]] = {"--placer": ["static"], "--tmg-ripup": []}
 # A new clock changes the netlist a little, and with it the placement.
 _ROUTED_SHARE = 0.92
 
@@ -114,12 +114,12 @@ def _route(
     flow.synthesise()
     if stop_after != "synthesis":
         announce(f"placing{'' if stop_after else ' and routing'} for {pll.mhz:.5g} MHz")
-        # On a full chip the second router takes a tenth of the time. On a large one it leaves a
-        # few long detours, unless it may rip up what misses the clock.
-        large = flow.anchor(seed)
-        named = any(re.match(r"--router\b", word) for word in options)
-        if (large or flow.board.family.congests) and not named:
-            options = ["--router", "router2", *(["--router2-tmg-ripup"] if large else []), *options]
+        # On a full chip the second router takes a tenth of the time.
+        usual = {"--router": ["router2"]} if flow.board.family.congests else {}
+        usual = _LARGE_DESIGN_OPTIONS if flow.anchor(seed) else usual
+        named = {word.partition("=")[0] for word in options}
+        added = (word for name in usual if name not in named for word in (name, *usual[name]))
+        options = [*added, *options]
     flow.route(pll.mhz, ["--seed", str(seed), *options], stop_after)
     return None if stop_after == "synthesis" else flow.fmax_mhz()
 

@@ -41,6 +41,30 @@ async def every_branch(bench, *, spec):
     await both.infer(samples)
 
 
+async def every_stage(bench, *, spec):
+    """Both optimisers in each stage of a stack. The first pass is timed, and the second stalls."""
+    samples = random_samples(spec, bench.rng, 6)
+    samples[2, -1] = spec.classes  # It matches no class.
+    both, last = Lockstep(bench, spec), len(spec.hidden) + 1
+    both.load(first_parameters(spec, 0), samples)
+    await both.set(samples=len(samples))
+    for stage in range(last + 1):
+        await both.set(stage=stage)
+        await both.train(Command.LBFGS, 2)
+        await both.train(Command.MOMENTUM, 1, samples[::-1])
+        await both.infer(samples[:1])
+
+    bench.stalls.chance = 0.3
+    await both.set(stage=1, samples=3)
+    await both.train(Command.MOMENTUM, 1, samples[3:])
+    await both.set(stage=99)  # The program lowers it to the last.
+    await both.train(Command.LBFGS, 2)
+    await both.set(step=3000.0)
+    await both.train(Command.LBFGS, 1)
+    bench.check("saturations", both.machine.saturations > 0, True)
+    await both.infer(samples)
+
+
 async def rough_handling(bench, *, spec):
     """Bad frames, wild settings, accesses while busy, and resets in mid-flight."""
     samples = random_samples(spec, bench.rng, 4)

@@ -59,6 +59,8 @@ class Layer:
     row: int
     folds: int
     length: int
+    scale: float
+    """Of its matrix's gradient."""
 
     @property
     def role(self) -> Role:
@@ -75,7 +77,7 @@ class Layer:
     @property
     def diagonal(self) -> dict[str, float]:
         """L-BFGS's first guess at the inverse Hessian, which also scales momentum steps."""
-        return {self.weights: 2.0 if self.role == Role.DECODER else 1.0, self.biases: 1 / 16}
+        return {self.weights: self.scale, self.biases: 1 / 16}
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,8 @@ def stages_of(spec: NetworkSpec) -> tuple[Stage, ...]:
             row=below.row + below.rows if below else 0,
             folds=size // spec.width,
             length=below.results.size if below else spec.inputs,
+            # A stack's scaled samples vary less than the activations above them.
+            scale=4.0 if spec.labels and not below else 1.0,
         )
         chain.append(layer)
         return layer
@@ -143,6 +147,7 @@ def stages_of(spec: NetworkSpec) -> tuple[Stage, ...]:
             source=code.place,
             results=Segment(Role.DECODER, code.end, encoder.length, encoder.inputs, encoder.source),
             row=encoder.row + encoder.rows,
+            scale=2.0,
         )
         stages.append(Stage((*chain, decoder), number - 1))
     if spec.labels:

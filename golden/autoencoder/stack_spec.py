@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from gatelearn.golden.autoencoder.softmax import loss_bits
 from gatelearn.golden.autoencoder.spec import MOST_UNITS, NetworkSpec
 from gatelearn.golden.errors import InputError
+from gatelearn.golden.formats import Format
 from gatelearn.golden.spec import field
 
 MOST_LAYERS, MOST_CLASSES = 8, 255
 _USUAL_PRETRAINING, _USUAL_HEAD = 0.75, 0.3
+_WEIGHT = Format.parse("Q5.13")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,16 +19,13 @@ class StackSpec(NetworkSpec):
 
     hidden: tuple[int, ...] = field((100, 50), "units of each layer", least=1, most=MOST_UNITS)
     classes: int = field(10, "outputs of the softmax", least=2, most=MOST_CLASSES)
+    weight: Format = field(_WEIGHT, "format of a weight, 12 to 18 bits: the multipliers' width")
     rho: float = field(1 / 8, "wanted mean activation", role="register", least=2**-11, most=0.99)
-    beta: float = field(3.0, "weight of the sparsity penalty", role="register", least=0, most=64)
-    weight_decay: float = field(2**-9, "lambda in pre-training", role="register", least=0, most=16)
-    gain: float = field(
-        32.0, "step per unit of gradient where no curvature is known", role="register",
-        least=2**-20, most=4096,
-    )  # fmt: skip
+    beta: float = field(0.25, "weight of the sparsity penalty", role="register", least=0, most=64)
+    weight_decay: float = field(1e-4, "lambda in pre-training", role="register", least=0, most=16)
 
     tuning_decay: float = field(
-        2**-15, "lambda of the softmax and in fine-tuning", role="host", least=0, most=16
+        1.5e-5, "lambda of the softmax and in fine-tuning", role="host", least=0, most=16
     )
     iterations: int = field(200, "of fine-tuning", role="host", least=0, most=100_000)
     pretraining: int | None = field(

@@ -77,10 +77,11 @@ class ScalarUnit(wiring.Component):
         with m.Elif(halve | double):
             m.d.sync += mantissa.eq(Mux(halve, mantissa >> 1, mantissa << 1))
 
-        # The gap between the exponents always runs toward zero. It also times a product.
+        # The exponent follows a shift by a cycle; no state looks at it that soon.
         step, negates = Signal(signed(EXPONENT_BITS)), Signal()
-        m.d.comb += step.eq(Cat(halve | double, double.replicate(EXPONENT_BITS - 1)))
+        m.d.sync += step.eq(Cat(halve | double, double.replicate(EXPONENT_BITS - 1)))
         m.d.sync += exponent.eq(Mux(negates, ~exponent, exponent) + step)
+        # The gap between the exponents always runs toward zero. It also times a product.
         m.d.sync += gap.eq(gap + Mux(gap[-1], 1, -1))
 
         m.d.sync += self.done.eq(0)
@@ -101,7 +102,8 @@ class ScalarUnit(wiring.Component):
                         m.d.sync += exponent.eq(b.exponent)
                         m.next = "SUM"
                     with m.Elif(is_op[Op.MULTIPLY]):
-                        m.d.comb += [clear.eq(1), step.eq(b.exponent)]
+                        m.d.comb += clear.eq(1)
+                        m.d.sync += step.eq(b.exponent)
                         m.next = "MULTIPLY_ADD"
                     with m.Elif(is_op[Op.LOG]):
                         m.d.comb += log.start.eq(1)
@@ -109,7 +111,7 @@ class ScalarUnit(wiring.Component):
                         m.next = "AWAIT_FUNCTION"
                     with m.Elif(is_op[Op.RECIPROCAL]):
                         m.d.comb += [reciprocal.start.eq(1), negates.eq(1)]
-                        m.d.comb += step.eq(2 - bits - spec.reciprocal.spec.output.frac_bits)
+                        m.d.sync += step.eq(2 - bits - spec.reciprocal.spec.output.frac_bits)
                         m.next = "AWAIT_FUNCTION"
                     with m.Else():
                         m.next = "ALIGN"

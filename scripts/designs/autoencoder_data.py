@@ -87,13 +87,13 @@ def _for_table(spec: AutoencoderSpec, data: Dataset) -> dict[str, float]:
     variance = float(fit_scaling(spec, data).apply(rows).var(axis=0).sum()) or 1.0
     return {
         "rho": min(max(1 / 16, 2 / spec.hidden), 0.5),
-        "tolerance": _two_digits(min(variance / 512, spec.tolerance)),
-        "beta": _two_digits(min(variance / 2, 3.0)),
-        "weight_decay": _two_digits(min(variance / spec.inputs, 0.02) * 2e-3),
+        "tolerance": two_digits(min(variance / 512, spec.tolerance)),
+        "beta": two_digits(min(variance / 2, 3.0)),
+        "weight_decay": two_digits(min(variance / spec.inputs, 0.02) * 2e-3),
     }
 
 
-def _two_digits(value: float) -> float:
+def two_digits(value: float) -> float:
     return float(f"{value:.2g}")
 
 

@@ -16,6 +16,7 @@ from gatelearn.scripts.data import Dataset
 from gatelearn.scripts.designs import autoencoder_data
 
 _MOMENTUM = {"gain": 4.0, "step_decay": 0.999, "iterations": 3000}
+_TUNED_SAMPLES, _FEWEST_SAMPLES = 60_000, 150
 _BLOCK_VALUES = 1 << 20
 
 
@@ -23,6 +24,9 @@ def adapt(spec: StackSpec, data: Dataset, fixed: frozenset[str]) -> StackSpec:
     """Follows the data in each field that the user has not set. Images keep `inputs` as it is."""
     if spec.optimiser == "momentum":
         spec = spec.unless(fixed, **_MOMENTUM)
+    # Fewer samples need more decay, or the weights grow until they saturate.
+    decay = spec.tuning_decay * math.sqrt(_TUNED_SAMPLES / max(len(data.values), _FEWEST_SAMPLES))
+    spec = spec.unless(fixed, tuning_decay=autoencoder_data.two_digits(decay))
     if data.labels is not None:
         spec = spec.unless(fixed, classes=len(labels.class_names(data)))
     if len(plane := data.plane()) == 2:

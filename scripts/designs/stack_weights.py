@@ -57,7 +57,8 @@ def imported(
     if "classes" in arrays:
         given = np.ravel(arrays["classes"])
         names = with_labels(Dataset(np.empty((classes, 0)), (), "the softmax"), given).labels
-        assert names is not None
+        if names is None or len(set(names)) < classes:
+            raise InputError("the weights' classes must all be different")
     else:
         names = labels.training_classes(NAME, data, classes, None)[0]
     progress = {"stage_iterations": np.zeros(len(hidden) + 1, int), "class_names": names}

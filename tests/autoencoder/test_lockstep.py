@@ -32,12 +32,21 @@ def lockstep(spec, run, platform=None, **arguments):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"lanes": 1, **NARROW}, {"lanes": 2, "tile": 7}, {"hidden": 5, "lanes": 5}],
+    [
+        {"lanes": 1, **NARROW},
+        {"lanes": 2, "tile": 7},
+        {"hidden": 5, "lanes": 5, "keep_codes": True},
+    ],
     ids=["one-lane", "uneven-lanes", "full-lanes"],
 )
 def test_both_optimisers_through_every_branch(fields):
     checked = lockstep(SMALL.replace(**fields), every_branch).checked
     assert min(checked[channel] for channel in ("scalar", "neuron", "weight", "m_axis")) > 50
+
+
+def test_kept_codes_on_their_cycles_when_the_memory_sets_the_pace():
+    spec = SMALL.replace(inputs=9, hidden=9, lanes=9, keep_codes=True)
+    assert lockstep(spec, scenario, seed=0, plan=Plan(11, (2, 1), (0, 0))).checked["neuron"] > 1000
 
 
 def test_bad_frames_busy_accesses_and_resets():
@@ -54,7 +63,18 @@ def test_a_broken_circuit_fails(monkeypatch):
     ("fields", "latency", "pace"),
     [
         ({"inputs": 1, "hidden": 1, "history": 1, "samples": 1}, 0, 1),
-        ({"inputs": 2, "hidden": 13, "lanes": 6, "input": "UQ0.13", "tile": 3}, 300, 0.1),
+        (
+            {
+                "inputs": 2,
+                "hidden": 13,
+                "lanes": 6,
+                "input": "UQ0.13",
+                "tile": 3,
+                "keep_codes": True,
+            },
+            300,
+            0.1,
+        ),
         ({"inputs": 45, "hidden": 14, "lanes": 7, "input": "UQ0.5", "tile": 1023}, 7, 0.4),
     ],
     ids=["least", "more-lanes-than-inputs", "many-bursts"],

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from gatelearn.golden.autoencoder import reference, scalar, timing, vector
-from gatelearn.golden.autoencoder.layout import Parameters, layout_of
+from gatelearn.golden.autoencoder.layout import layout_of
 from gatelearn.golden.autoencoder.machine import Machine
 from gatelearn.golden.autoencoder.program import Command
 from gatelearn.golden.autoencoder.scalar import Scalar
-from gatelearn.golden.autoencoder.schedule import Sweep, starts, sweeps_of
+from gatelearn.golden.autoencoder.schedule import starts, sweeps_of
 from gatelearn.golden.autoencoder.spec import PRESETS, AutoencoderSpec
 from gatelearn.golden.errors import InputError
 from gatelearn.sim.autoencoder import random_samples
@@ -37,7 +37,7 @@ def test_cost_of_a_case_worked_by_hand():
     # The output's argument is then -ln 4 or ln 4, so y is 1/5 or 4/5, and each error is 1/5.
     spec = AutoencoderSpec(inputs=1, hidden=1, rho=0.25, beta=2, weight_decay=0.01)
     w1, w2 = 2 * math.log(3), 4 * math.log(4)
-    weights = Parameters(np.array([[w1]]), np.array([[w2]]), np.zeros(1), np.array([-w2 / 2]))
+    weights = reference.from_vector(spec, np.array([w1, w2, 0, -w2 / 2]))
     error, decay = 0.02, 0.005 * (4.827795843250328 + 30.74899289076489)
     divergence = 0.25 * -0.6931471805599453 + 0.75 * 0.4054651081081644
     cost, _ = reference.cost_and_gradient(spec, weights, np.array([[0.0], [1.0]]))
@@ -62,8 +62,8 @@ def test_gradient_agrees_with_central_differences(centre):
 
 def test_textbook_form_is_the_same_network():
     weights, x = reference.first_parameters(SPEC, 0), np.random.default_rng(0).random((5, 16))
-    uncentred = reference.forward(reference.textbook(weights), x, centre=0)
-    assert np.allclose(reference.forward(weights, x)[1], uncentred[1], atol=1e-14)
+    uncentred = reference.forward(SPEC, reference.textbook(weights), x, centre=0)
+    assert np.allclose(reference.forward(SPEC, weights, x)[1], uncentred[1], atol=1e-14)
 
 
 @pytest.mark.parametrize("bits", [20, 24])
@@ -125,15 +125,16 @@ def test_inference_is_close_to_float_and_the_same_on_any_lanes():
         advance(machine, 0)
         results.append(machine.infer(samples))
     assert all(np.array_equal(r.beats(SPEC), results[0].beats(SPEC)) for r in results)
-    exact = reference.forward(reference.first_parameters(SPEC, 0), SPEC.input.real(samples))
+    exact = reference.forward(SPEC, reference.first_parameters(SPEC, 0), SPEC.input.real(samples))
     for words, real in zip(results[0], exact, strict=False):
         assert np.abs(SPEC.activation.real(words) - real).max() < 2 * SPEC.activation.lsb
 
 
-def test_the_papers_size_never_pauses_while_it_trains():
-    spec = PRESETS["autoencoder"]
-    rounds = [starts(spec, sweeps_of(spec)[sweep])[-1] for sweep in (Sweep.MEAN, Sweep.GRADIENT)]
-    assert rounds == [197, 5 * 197]
+@pytest.mark.parametrize(("keep_codes", "products"), [(False, 5), (True, 4)])
+def test_the_papers_size_never_pauses_while_it_trains(keep_codes, products):
+    spec = PRESETS["autoencoder"].replace(keep_codes=keep_codes)
+    rounds = [starts(spec, sweep.operations)[-1] for sweep in sweeps_of(spec)[:2]]
+    assert rounds == [197, products * 197]
 
 
 @pytest.mark.parametrize("preset", list(PRESETS))

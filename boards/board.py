@@ -1,6 +1,7 @@
 """What the flow needs to know of a chip family and of a board."""
 
 import functools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -51,6 +52,8 @@ class Family(ABC):
     """Whether `retune` works. If so, `add_pll` must make the `OSCILLATOR` domain."""
     usual_mhz: float
     """The clock of the virtual board and of `estimate`."""
+    aim_mhz: float = math.inf
+    """What a first route is constrained to, if that is below the limit."""
     trusted_mhz: float
     """No default clock is higher, because nextpnr does not time the inside of hard blocks."""
 

@@ -67,8 +67,7 @@ def build_board(
             raise InputError(
                 f"the SDRAM takes {chip.fastest_mhz:.0f} MHz at most, not {clock_mhz:g}"
             )
-    first = min(family.usual_mhz, ceiling) if family.retunable else ceiling
-    pll = board.clock(first if clock_mhz is None else clock_mhz)
+    pll = board.clock(min(family.aim_mhz, ceiling) if clock_mhz is None else clock_mhz)
     routes = 0
     while True:
         rate = board.baud(pll.mhz, baud)

@@ -72,7 +72,7 @@ class Format:
     def saturate(self, words: Raw) -> Raw:
         if isinstance(words, int):
             return min(max(words, self.min), self.max)
-        return np.clip(words, self.min, self.max)
+        return np.minimum(np.maximum(words, self.min), self.max)  # Quicker to start than `clip`.
 
     def narrow(self, words: Raw, frac_bits: int) -> Raw:
         """Words with `frac_bits` fractional bits, rounded and saturated to this format."""

@@ -38,6 +38,7 @@ class Ecp5(Family):
     block_bytes = 2048
     retunable = True
     usual_mhz = 100
+    aim_mhz = 140
     trusted_mhz = 200
 
     def pll_settings(self, oscillator_mhz: float) -> Iterator[Pll]:

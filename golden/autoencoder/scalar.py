@@ -60,9 +60,10 @@ def normalise(mantissa: int, exponent: int, bits: int) -> Timed:
 
 def add(a: Scalar, b: Scalar, sign: int) -> Timed:
     """`a + sign * b` at the greater of the two exponents, not normalised."""
-    exponent = max(a.exponent, b.exponent)
-    first, second = (x.mantissa >> exponent - x.exponent for x in (a, b))
-    return Scalar(first + sign * second, exponent), abs(a.exponent - b.exponent)
+    gap = a.exponent - b.exponent
+    if gap >= 0:
+        return Scalar(a.mantissa + sign * (b.mantissa >> gap), a.exponent), gap
+    return Scalar((a.mantissa >> -gap) + sign * b.mantissa, b.exponent), -gap
 
 
 def multiply(a: Scalar, b: Scalar, bits: int) -> Timed:

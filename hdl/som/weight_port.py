@@ -1,5 +1,7 @@
 """The host's way to single weights, through the lanes' own pipeline."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +36,8 @@ def _select(m: Module, values: Sequence[Value], index: Value, name: str) -> Valu
     level = 0
     while len(values) > 1:
         choice = delay(m, index[2 * level :][:2], 2, f"{name}_choice_{level}")
+        # Filling a short group with its last value spares it a way to give zero.
+        values = [*values, *[values[-1]] * (-len(values) % 4)]
         groups = [Array(values[start : start + 4]) for start in range(0, len(values), 4)]
         values = [
             delay(m, Value.cast(group[choice]), 2, f"{name}_{level}_{i}")
@@ -103,17 +107,22 @@ class WeightPort(wiring.Component):
         m.d.comb += self.load_value.eq(delay(m, bus.w_data[: spec.weight.bits], 2, "value"))
         m.d.comb += self.loading.eq(delay(m, writing, 2, "loading"))
 
-        values: list[Value] = [weight.as_unsigned() for weight in self.weights]
-        # Lanes that share an input lie close together, so the choice among them comes first.
-        selecting = 0
-        for name, (_, _, count) in axes.items():
-            stride = len(values) // count
-            values = [
-                _select(m, values[first::stride], lanes[name], f"by_{name}_{first}")
-                for first in range(stride)
-            ]
-            selecting += 2 * ceil_div(ceil_log2(count), 2)
-        m.d.comb += bus.r_data.eq(Mux(bus.error, 0, values[0]))
+        # Lanes along the tile's longest axis lie close together, so their choice comes first.
+        counts = {name: count for name, (_, _, count) in axes.items()}
+        places = itertools.product(*map(range, counts.values()))
+        values = {
+            place: weight.as_unsigned() for place, weight in zip(places, self.weights, strict=True)
+        }
+        for axis, name in sorted(enumerate(counts), key=lambda entry: -counts[entry[1]]):
+            groups = defaultdict(list)
+            for place, value in values.items():
+                groups[*place[:axis], 0, *place[axis + 1 :]].append(value)
+            values = {
+                place: _select(m, group, lanes[name], f"by_{name}_{number}")
+                for number, (place, group) in enumerate(groups.items())
+            }
+        selecting = sum(2 * ceil_div(ceil_log2(count), 2) for count in counts.values())
+        m.d.comb += bus.r_data.eq(Mux(bus.error, 0, values[0, 0, 0]))
 
         passes = (timing.groups_down, timing.groups_across, timing.words)
         dividing = max(map(ceil_log2, passes)) + 2

@@ -136,10 +136,10 @@ def first_words(spec: AutoencoderSpec, data: Dataset, model: Model | None, seed:
     return scaling.to_words(samples.values[:16], spec.input)[0]
 
 
-def fit_scaling(spec: NetworkSpec, data: Dataset, *, one_gain: bool = False) -> Scaling:
+def fit_scaling(spec: NetworkSpec, data: Dataset, *, one_gain: bool | None = None) -> Scaling:
     """`auto` puts each column's mean at 1/2, and its values within 0.1 to 0.9.
 
-    Columns share one gain, unless that would leave the narrow ones with next to no range.
+    Without a word on `one_gain`, columns share one unless that leaves narrow ones little range.
     """
     values = data.values
     if spec.scale != "auto":
@@ -152,7 +152,8 @@ def fit_scaling(spec: NetworkSpec, data: Dataset, *, one_gain: bool = False) -> 
         return _centred(mean, np.array(1.0))
     if not (np.isfinite(reach).all() and reach[varying].min() > 1e-300):
         raise InputError(f"the values in {data.source} are too extreme to scale")
-    if one_gain or reach.max() <= _UNEVEN_COLUMNS * np.quantile(reach[varying], 0.25):
+    even = reach.max() <= _UNEVEN_COLUMNS * np.quantile(reach[varying], 0.25)
+    if even if one_gain is None else one_gain:
         return _centred(mean, reach.max())
     return _centred(mean, np.where(varying, reach, 1.0))
 

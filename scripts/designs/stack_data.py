@@ -15,7 +15,7 @@ from gatelearn.scripts import labels
 from gatelearn.scripts.data import Dataset
 from gatelearn.scripts.designs import autoencoder_data
 
-_MOMENTUM = {"gain": 4.0, "step_decay": 0.999, "iterations": 3000}
+_MOMENTUM = {"gain": 4.0, "step_decay": 0.999, "iterations": 2000}
 _TUNED_SAMPLES, _FEWEST_SAMPLES = 60_000, 150
 _BLOCK_VALUES = 1 << 20
 
@@ -73,6 +73,7 @@ def resizers(spec: StackSpec, plane: tuple[int, ...]) -> list[Floats]:
 
 
 def fit_scaling(spec: StackSpec, samples: Dataset) -> Scaling:
+    """Pixels share a gain. In a table, a narrow column may well be the one that tells."""
     return autoencoder_data.fit_scaling(spec, samples, one_gain=spec.image is not None)
 
 

@@ -26,7 +26,7 @@ class Role(enum.Enum):
 
 
 class Segment(NamedTuple):
-    """`size` places from `place`, of which `count` are not padding.
+    """`size` places from `place`, of which `units` are not padding.
 
     `partner` is where the activations that go with them start: a decoder's targets, or those of
     a hidden layer on the way back. Without one, a decoder's targets are the sample.
@@ -35,7 +35,7 @@ class Segment(NamedTuple):
     role: Role
     place: int
     size: int
-    count: int
+    units: int
     partner: int | None = None
 
     @property
@@ -68,7 +68,7 @@ class Layer:
 
     @property
     def outputs(self) -> int:
-        return self.results.count
+        return self.results.units
 
     @property
     def rows(self) -> int:

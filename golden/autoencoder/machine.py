@@ -261,7 +261,7 @@ class Machine:
     def _note_values(self, sweep: Sweep, starts: list[int], blocks: list[Any]) -> None:
         rounds = np.zeros((len(starts), sweep.places), np.int64)
         for segment, parts in zip(sweep.stage.segments, zip(*blocks, strict=True), strict=False):
-            rounds[:, segment.place :][:, : segment.count] = np.vstack(parts)
+            rounds[:, segment.place :][:, : segment.units] = np.vstack(parts)
         offsets = writes(self.spec, sweep.operations).values()
         for start, values in zip(starts, rounds.tolist(), strict=True):
             for place, (offset, value) in enumerate(zip(offsets, values, strict=True)):
@@ -321,4 +321,4 @@ class Machine:
 
 def _at(by_place: Words, segment: Segment) -> Words:
     """A view of a segment, without its padding."""
-    return by_place[segment.place :][: segment.count]
+    return by_place[segment.place :][: segment.units]

@@ -155,8 +155,8 @@ def _gradient(spec: NetworkSpec, stage: Stage, kept: bool) -> list[Operation]:
     for layer, below in itertools.zip_longest(stage.deltas, list(stage.deltas.values())[1:]):
         decodes, deltas = layer.role == Role.DECODER, stage.deltas[layer].place
         local, broadcast = (layer.source, deltas) if decodes else (deltas, layer.source)
-        matrix = {"rows": layer.folds, "length": layer.length, "weights": layer.row}
-        sums = Operation(kind=Kind.OUTER, local=local, broadcast=broadcast, **matrix, lags=False)
+        matrix: dict[str, Any] = {"rows": layer.folds, "length": layer.length, "weights": layer.row}
+        sums = Operation(kind=Kind.OUTER, local=local, broadcast=broadcast, **matrix)
         if below:
             operations.append(_product(spec, layer, deltas, below, decodes))
         # The sample store still has the sample before, so the first layer's sums can wait a round.
@@ -192,7 +192,7 @@ def writes(spec: NetworkSpec, operations: Sequence[Operation]) -> dict[int, int]
             ends = range(1 if operation.replays else operation.length, operation.rows * row, row)
             offsets = [end + lane for end in ends for lane in range(spec.width)]
         if results.role == Role.SOFTMAX:
-            offsets = [offsets[results.count - 1] + i for i in range(results.size)]
+            offsets = [offsets[results.units - 1] + i for i in range(results.size)]
         cycles |= {results.place + i: first + offset for i, offset in enumerate(offsets)}
     return cycles
 

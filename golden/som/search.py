@@ -56,7 +56,8 @@ def exact_distances(
         yield from real_distances(spec.metric, codebook, samples, 1 << shift)
         return
     kind = np.int32 if max(spec.total.bits, spec.exact_term.bits + 1) < 32 else np.int64
-    codebook = codebook.astype(np.int16 if spec.exact_term.bits + 1 < 16 else kind)
+    short = spec.exact_term.bits + 1 < 16 and not spec.term_shift
+    codebook = codebook.astype(np.int16 if short else kind)
     for block in blocks(len(samples), codebook.size):
         each = terms(spec.metric, samples[block].astype(codebook.dtype) << shift, codebook)
         yield (round_shift(each, spec.term_shift) if spec.term_shift else each).sum(2, dtype=kind)

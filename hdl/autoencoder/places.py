@@ -39,7 +39,7 @@ class Places:
         """Of a layer with sigmoids."""
         sigmoids = (Role.HIDDEN, Role.DECODER)
         return self.within(
-            place, lambda s: (s.place + s.count, s.end) if s.role in sigmoids else None
+            place, lambda s: (s.place + s.units, s.end) if s.role in sigmoids else None
         )
 
     def within(self, place: Value, span: Callable[[Segment], tuple[int, int] | None]) -> Value:

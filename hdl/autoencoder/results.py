@@ -43,7 +43,7 @@ class ResultSender(wiring.Component):
         m.d.comb += self.moves.eq(~stream.tvalid | stream.tready)
         m.d.sync += self.done.eq(stream.tvalid & stream.tready & stream.tlast)
         with m.If(self.moves):
-            ends = reading & (self.place == outputs.place + outputs.count - 1)
+            ends = reading & (self.place == outputs.place + outputs.units - 1)
             skips = self.place == codes - 1 if codes else 0
             m.d.sync += self.place.eq(Mux(skips, outputs.place, self.place + 1))
             m.d.sync += [reading.eq(reading & ~ends), read.eq(Cat(reading, read))]

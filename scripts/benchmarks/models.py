@@ -13,7 +13,7 @@ from gatelearn.scripts.benchmarks.case import Case, Result, against, digits, sec
 _PEER_PASSES = 400
 
 
-def _minisom(spec: Any) -> Any:
+def minisom_like(spec: Any) -> Any:
     try:
         from minisom import MiniSom
     except ImportError:
@@ -35,7 +35,7 @@ def _som_training(preset: str, side: int, pixels: int, steps: int) -> Result:
     fields = {"rows": side, "cols": side, "inputs": pixels**2, "steps": steps}
     spec = registry.resolve(preset, fields).spec
     ours = seconds(lambda: api.train(spec, data), 3)
-    theirs = seconds(lambda: _minisom(spec).train(data, steps, random_order=True), 3)
+    theirs = seconds(lambda: minisom_like(spec).train(data, steps, random_order=True), 3)
     work = spec.neurons * spec.inputs * steps / 1e6
     return against("MiniSom", work / ours, work / theirs)
 
@@ -43,7 +43,7 @@ def _som_training(preset: str, side: int, pixels: int, steps: int) -> Result:
 def _som_search(count: int) -> Result:
     data = digits(count, 14)[0].reshape(count, -1)
     model = api.train("som", data[:500], settings={"steps": 500})
-    peer = _minisom(registry.of_model(model).spec)
+    peer = minisom_like(registry.of_model(model).spec)
     ours = seconds(lambda: api.predict(model, data), 3)
     theirs = seconds(lambda: (peer.quantization_error(data), peer.topographic_error(data)), 3)
     return against("MiniSom", count / ours, count / theirs)
@@ -60,12 +60,15 @@ def _function(preset: str, settings: dict[str, str]) -> Result:
 
 
 def _autoencoder_pass(preset: str, side: int, count: int) -> Result:
-    data = digits(count, side)[0]
+    """A stack's passes are those of fine-tuning."""
+    data, labels = digits(count, side)
+    stacked = registry.resolve(preset).spec.labels
+    early = {"pretraining": 0, "head_training": 0} if stacked else {}
 
     def passes_a_second(on: Any) -> float:
+        train = partial(api.train, preset, data, labels=labels if stacked else None, on=on)
         short, long = (
-            seconds(partial(api.train, preset, data, settings={"iterations": n}, on=on), 2)
-            for n in (2, 22)
+            seconds(partial(train, settings=early | {"iterations": n}), 2) for n in (2, 22)
         )
         return 20 / max(long - short, 1e-6)
 
@@ -112,7 +115,7 @@ def cases() -> Iterator[Case]:
         ("5x5x9", True, ("som", 5, 3, 10_000)),
         ("10x10x196", True, ("som", 10, 14, 10_000)),
         ("24x24x784", False, ("som", 24, 28, 2_000)),
-        ("16x16x196 manhattan", False, ("som-fast", 16, 14, 6_000)),
+        ("28x28x196 manhattan", False, ("som-fast", 28, 14, 6_000)),
     ):
         yield Case(f"golden som train {size}", "MCUPS", small, partial(_som_training, *arguments))
     for count in (2_000, 60_000):
@@ -128,6 +131,8 @@ def cases() -> Iterator[Case]:
         )
         measure = partial(_autoencoder_against_scipy, *arguments)
         yield Case(f"golden {preset} to SciPy's cost", "s", small, measure)
+    measure = partial(_autoencoder_pass, "stacked-autoencoder", 14, 16384)
+    yield Case("golden stacked-autoencoder pass", "passes/s", False, measure)
     for preset, side in (("som-cosine", 6), ("som-classifier", 28), ("deep-som", 28)):
         measure = partial(_training, preset, side, 2_000)
         yield Case(f"golden {preset} first steps", "samples/s", side < 28, measure)

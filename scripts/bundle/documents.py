@@ -128,6 +128,13 @@ _HEADER = """\
 {% endif %}
 
 {% endfor %}
+{% if figures.scalar_words %}
+/* Words of the scalars' window. */
+{% for name, word in figures.scalar_words.items() %}
+#define {{ NAME }}_SCALAR_{{ name | upper }} ({{ NAME }}_SCALARS + {{ (4 * word) | hex }}u)
+{% endfor %}
+
+{% endif %}
 {% if scaling %}
 /* Initialisers for the input scaling: the core takes (x[i] - offset[i]) * gain[i]. */
 #define {{ NAME }}_SCALING_OFFSET { {{ scaling.offset | join(", ") }} }

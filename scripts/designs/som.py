@@ -27,7 +27,7 @@ class SomDesign(Learner[SomSpec]):
     summaries = {  # noqa: RUF012
         "som": "10x10 map of 196 inputs; Euclidean distance, Gaussian neighbourhood",
         "som-tiny": "8x8 map of 64 inputs, for an iCEBreaker",
-        "som-fast": "16x16 map of 196 inputs; Manhattan distance and shifts, with no multiplier",
+        "som-fast": "28x28 map of 196 inputs; Manhattan distance and shifts, with no multiplier",
         "som-search": "the winner search alone, on a codebook from an NPY or CSV file",
         "som-cosine": "the deep SOM's module: unit-length neurons, and winners-share-all output",
     }

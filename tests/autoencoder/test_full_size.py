@@ -36,11 +36,14 @@ def test_fifty_iterations_in_rtl_with_a_stop_equal_an_unbroken_golden_run(datase
 
 
 @pytest.mark.parametrize(
-    "open_link",
-    [SdramLink, lambda core: BatchLink(core, memory_latency=20, memory_pace=170 / 400)],
+    ("open_link", "mhz", "least"),
+    [
+        (lambda core: SdramLink(core, 125), 125, 100_000),
+        (lambda core: BatchLink(core, memory_latency=20, memory_pace=170 / 400), 100, 65_000),
+    ],
     ids=["sdram", "170-MB-a-second"],
 )
-def test_rate_of_a_whole_iteration_at_100_mhz(datasets, open_link):
+def test_rate_of_a_whole_iteration(datasets, open_link, mhz, least):
     spec = PRESETS["autoencoder"]
     patches, scaling = training_set(spec, read_pictures(datasets / "kyoto", None), 0)
     words, golden = scaling.to_words(patches.values, spec.input)[0], Machine(spec)
@@ -63,9 +66,9 @@ def test_rate_of_a_whole_iteration_at_100_mhz(datasets, open_link):
         assert np.array_equal(circuit.read_vectors(), golden.read_vectors())
     assert golden.read_scalars("rejected")["rejected"] == before["rejected"]
 
-    rate, products = len(words) * 100e6 / cycles, len(words) * 6 * spec.inputs * spec.hidden
+    rate, products = len(words) * mhz * 1e6 / cycles, len(words) * timing.useful_products(spec)
     print(f"{cycles:,} cycles, {rate:,.0f} samples a second, lanes {products / cycles:.1f}% busy")
-    assert rate >= 65_000
+    assert rate >= least
     assert products / (cycles * (spec.width + 5)) >= 0.8
     assert cycles == pytest.approx(timing.iteration_estimate(spec, len(words)), rel=0.05)
 

@@ -164,8 +164,10 @@ def test_the_estimate_agrees_with_synthesis(design, board, settings, tmp_path):
 @pytest.mark.parametrize(
     ("design", "board", "mhz"),
     [
-        ("som", "ulx3s-85f", 100),
-        ("autoencoder", "ulx3s-85f", 100),
+        ("som", "ulx3s-85f", 127),
+        ("som-fast", "ulx3s-85f", 100),
+        ("autoencoder", "ulx3s-85f", 120),
+        ("stacked-autoencoder", "ulx3s-85f", 100),
         ("som-tiny", "icebreaker", 24),
         ("autoencoder-tiny", "icebreaker", 24),
         ("som-tiny", "tang-nano-9k", 27),

@@ -15,6 +15,7 @@ from gatelearn.scripts import api, registry
 
 SMALL_SOM = {"rows": 3, "cols": 3, "inputs": 5, "lanes": 4}
 SMALL_IMAGES = {"height": 4, "width": 4, "rows": 2, "cols": 2, "classes": 2}
+SMALL_NETWORK = {"inputs": 3, "lanes": 2, "history": 1, "samples": 16}
 CORES = {
     "som": SMALL_SOM,
     "som-fast": SMALL_SOM,
@@ -22,7 +23,8 @@ CORES = {
     "som-cosine": SMALL_SOM,
     "exp": {},
     "sqrt": {"shape": "compact"},
-    "autoencoder-tiny": {"inputs": 3, "hidden": 2, "lanes": 2, "history": 1, "samples": 16},
+    "autoencoder-tiny": SMALL_NETWORK | {"hidden": 2},
+    "stacked-autoencoder": SMALL_NETWORK | {"hidden": 2, "classes": 2, "keep_codes": True},
     "som-classifier": SMALL_IMAGES | {"patch": 2, "stride": 2, "lanes": 4},
     "deep-som": SMALL_IMAGES | {"fields": "2", "strides": "2", "paddings": "0"},
 }
@@ -90,6 +92,15 @@ def test_a_trained_bundle_stands_alone(shell, tmp_path):
     )
     shell("gcc -std=c99 -Wall -Wextra -Werror -pedantic use.c -o use && ./use")
     shell("fusesoc --cores-root . run --target lint gatelearn:som:core")
+
+
+def test_the_header_has_the_addresses_of_a_networks_scalars(shell, tmp_path):
+    sheet = api.generate("autoencoder-tiny", tmp_path, settings=CORES["autoencoder-tiny"], name="a")
+    offset = 4 * sheet["scalar_words"]["rho"]
+    (tmp_path / "use.c").write_text(
+        f'#include "a.h"\nint main(void) {{ return A_SCALAR_RHO != A_SCALARS + {offset}; }}\n'
+    )
+    shell("gcc -std=c99 -Wall -Werror use.c -o use && ./use")
 
 
 def test_output_is_the_same_every_time_and_names_no_path(shell, tmp_path):

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from minisom import MiniSom
+from scipy.spatial.distance import cdist
 
 from gatelearn.golden.errors import InputError
 from gatelearn.golden.model_file import Model
-from gatelearn.scripts import api
+from gatelearn.scripts import api, registry
+from gatelearn.scripts.benchmarks.models import minisom_like
 from gatelearn.scripts.data import read_dataset
 
 SMALL = {"rows": 4, "cols": 5, "lanes": 7, "steps": 3000}
@@ -152,3 +154,16 @@ def test_mnist_in_rtl_is_as_good_as_minisom(datasets):
     assert summary["quantisation_error"] == pytest.approx(2.389, rel=0.01)
     assert summary["topographic_error"] <= 0.05
     assert 19600 / 72 / rtl.info["cycles_per_sample"] >= 0.85
+
+
+@pytest.mark.slow
+def test_som_fast_is_as_good_as_minisom_with_its_metric(datasets):
+    training, test = (mnist_14(datasets, part).reshape(-1, 196) for part in ("train", "t10k"))
+    model = api.train("som-fast", training)
+    peer = minisom_like(registry.of_model(model).spec)
+    peer.random_weights_init(training)
+    peer.train(training, model.spec["steps"], random_order=True)
+    theirs = cdist(test, peer.get_weights().reshape(-1, 196), "cityblock").min(axis=1).mean()
+    ours = api.predict(model, test).summary["quantisation_error"]
+    print(f"quantisation error {ours:.3f}, MiniSom's {theirs:.3f}")
+    assert ours <= 1.02 * theirs

@@ -8,8 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gatelearn.golden.autoencoder.stack_spec import StackSpec
 from gatelearn.golden.model_file import Model
 from gatelearn.golden.som.search import real_distances
 from gatelearn.scripts import api, registry
@@ -142,3 +144,13 @@ class Classifier(ClassifierMixin, _Estimator):
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         codes = self._columns(X)["label"].astype(int)
         return self.classes_[codes]
+
+    def _gives_probabilities(self) -> bool:
+        return isinstance(registry.resolve(self.design or self._PRESET).spec, StackSpec)
+
+    @available_if(_gives_probabilities)
+    def predict_proba(self, X: ArrayLike) -> NDArray[Any]:
+        """The circuit's, scaled to undo what rounding did to their sum."""
+        columns = self._columns(X)
+        shares = np.column_stack([columns[f"probability_{n}"] for n in range(len(self.classes_))])
+        return shares / shares.sum(axis=1, keepdims=True)

@@ -36,6 +36,12 @@ def test_python_page(shell, tmp_path):
     assert (tmp_path / "ip" / "gatelearn_som.v").exists()
 
 
+def test_the_example_of_importing_weights(shell, tmp_path):
+    pages = blocks("stacked-autoencoder.md")
+    (tmp_path / "page.py").write_text(next(code for kind, code in pages if kind == "python"))
+    assert float(shell("python -W ignore page.py")) < 0.1
+
+
 def test_ci_example(shell, tmp_path):
     settings = {"rows": 2, "cols": 2, "steps": 10, "lanes": 1}
     model = api.train("som", [[0, 1], [2, 5]], tmp_path / "map.npz", settings=settings)

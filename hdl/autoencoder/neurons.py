@@ -98,16 +98,10 @@ class NeuronUnit(wiring.Component):
         due = delay(m, self.sum_due, 1, "due", reset=True)
         returns = register(m, places.has_role(head, Role.BACK), "returns")
         squashed, softmax = due & ~returns, None
-        index = Signal.like(self.target_index, name="index", reset_less=True)
-        m.d.comb += self.target_index.eq(index)
-        wanted = Signal()
-        m.d.comb += self.wants_target.eq(wanted)
         if spec.labels:
             competes = register(m, places.has_role(head, Role.SOFTMAX), "competes")
-            squashed, softmax = (
-                squashed & ~competes,
-                self._softmax(m, due & competes, wide, training),
-            )
+            softmax = self._softmax(m, due & competes, wide, training)
+            squashed &= ~competes
         coming = delay(m, squashed, sigmoid.unit.latency, "coming", reset=True) | (due & returns)
         coming |= softmax.coming if softmax else 0
         middle = self._counter(m, coming, "middle")
@@ -115,11 +109,11 @@ class NeuronUnit(wiring.Component):
         is_back = register(m, places.has_role(middle, Role.BACK), "is_back")
         is_output = register(m, places.has_role(middle, Role.DECODER), "is_output")
         # Above the first layer, a decoder's targets are activations.
-        deeper = places.held(
-            "deeper", lambda sweep: sweep.stage.rebuilds and sweep.stage.frozen > 0
-        )
-        m.d.comb += wanted.eq(valid & is_output & ~deeper)
-        m.d.sync += index.eq(middle - layout.layers[0].results.end)
+        deeper = places.held("deeper", lambda sweep: sweep.stage.frozen > 0)
+        index = register(m, middle - layout.layers[0].results.end, "index", len(self.target_index))
+        wants_label = softmax.valid if softmax else 0
+        m.d.comb += self.wants_target.eq((valid & is_output & ~deeper) | wants_label)
+        m.d.comb += self.target_index.eq(Mux(wants_label, spec.inputs, index))
         recall = self._copies.get("recall", self.locals)
         recalled = register(m, middle - places.to_partner(middle), "recalled", len(middle))
         m.d.comb += self.locals.r_addr.eq(self.local_place)
@@ -133,9 +127,8 @@ class NeuronUnit(wiring.Component):
         if spec.keep_codes:
             replays = places.held("replays", lambda sweep: sweep.operations[0].replays)
             m.d.sync += self.code_index.eq(middle)
-            activation = Mux(
-                delay(m, replays & ~is_back & ~is_output, 2, "kept"), self.code, activation
-            )
+            kept = delay(m, replays & ~is_back & ~is_output, 2, "kept")
+            activation = Mux(kept, self.code, activation)
         activation = register(m, activation, "activation")
         target = Mux(deeper, partner, self.target << spec.activation.bits - spec.input.bits)
         miss = register(m, y - target, "miss", signed(spec.activation.bits + 1))
@@ -174,8 +167,6 @@ class NeuronUnit(wiring.Component):
         m.d.comb += softmax.valid.eq(delay(m, due, 3, "is_logit", reset=True))
         m.d.comb += softmax.logit.eq(register(m, wide, "logit"))
         m.d.comb += [softmax.label.eq(self.target), self.answer.eq(softmax.answer)]
-        with m.If(softmax.valid):
-            m.d.comb += [self.wants_target.eq(1), self.target_index.eq(self.spec.inputs)]
         return softmax
 
     def _add_error(self, m: Module, miss: Value, valid: Value, softmax: SoftmaxUnit | None) -> None:

@@ -12,6 +12,7 @@ from sklearn.neural_network import MLPClassifier
 
 from gatelearn.golden.errors import InputError
 from gatelearn.scripts import api, cli
+from gatelearn.scripts.estimators import Classifier
 
 STACK = "stacked-autoencoder"
 DIGITS = load_digits()
@@ -140,6 +141,14 @@ def test_a_scikit_learn_network_is_loaded_and_fine_tuned(classes):
     tuned = api.train(STACK, X, labels=labels, weights=peer, settings={"iterations": 40})
     assert tuned.info["iterations"] == 40
     assert tuned.info["training_error"] < prediction.summary["label_error"] / 2
+
+
+def test_as_a_scikit_learn_classifier():
+    names = np.array(["c", "a", "b"])[Y % 3]
+    stack = Classifier(STACK, settings={"hidden": 16, "iterations": 30}).fit(X, names)
+    assert stack.score(X, names) > 0.9
+    assert np.mean(stack.classes_[stack.predict_proba(X).argmax(axis=1)] == names) > 0.9
+    assert not hasattr(Classifier(), "predict_proba")
 
 
 def layers(**changes):

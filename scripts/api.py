@@ -22,6 +22,7 @@ from gatelearn.scripts import registry
 from gatelearn.scripts.checkpoints import Checkpoints
 from gatelearn.scripts.data import Dataset, as_dataset, read_dataset, with_labels
 from gatelearn.scripts.design import Backend, Learner, Prediction, Progress, Run, no_progress
+from gatelearn.scripts.labels import spelling_warnings
 from gatelearn.scripts.registry import Choice, DesignRef
 from gatelearn.scripts.tables import write_csv
 
@@ -230,6 +231,7 @@ def train(
             stop_after=stop_after,
         )
         model = named(learner.train(spec, dataset, run, previous))
+        model.info["warnings"] = [*model.info.get("warnings", ()), *spelling_warnings(dataset)]
         if out is not None:
             model.save(out)
             checkpoints.discard(resume)

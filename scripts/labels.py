@@ -1,6 +1,7 @@
 """Users' labels as class numbers, and a classifier's answers held against them."""
 
 import contextlib
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,16 @@ def training_classes(
         stranger = str(data.labels[numbers.argmax()])
         raise InputError(f"{data.source} has the label {stranger!r}, which the model does not")
     return names, numbers
+
+
+def spelling_warnings(data: Dataset) -> list[str]:
+    """Names two labels that may be one. They stay apart, as `a` and `A` may well be two classes."""
+    seen: dict[str, str] = {}
+    for name in [] if data.labels is None else np.unique(data.labels).tolist():
+        key = unicodedata.normalize("NFKC", name).casefold().strip().rstrip(".")
+        if seen.setdefault(key, name) != name:
+            return [f"the labels {seen[key]!a} and {name!a} look alike, but count as two classes"]
+    return []
 
 
 def confusion(truth: Array, answers: Array, classes: int) -> Array:

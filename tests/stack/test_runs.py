@@ -120,6 +120,12 @@ def test_the_commands_with_text_labels(tmp_path, capsys):
     assert labels.tolist() == names.tolist()
 
 
+def test_labels_that_differ_only_in_spelling_are_named():
+    names = np.array(["cat", "Cat.", "dog"])[Y[:30] % 3]
+    model = api.train(STACK, DIGITS.images[:30], labels=names, settings=TINY)
+    assert "the labels 'Cat.' and 'cat' look alike" in model.info["warnings"][-1]
+
+
 def test_plain_arrays_are_the_network_in_the_datas_units(model, tmp_path):
     api.export(model, tmp_path / "plain.npz")
     w = np.load(tmp_path / "plain.npz")

@@ -73,10 +73,15 @@ class GoldenSom:
         else:
             codebook = self.weights.reshape(spec.neurons, -1)
             winner, total = best(spec, exact_distances(spec, codebook, samples))
+        return self.judge(winner, total)
+
+    def judge(self, winner: NDArray[Any], total: NDArray[Any]) -> Results:
+        """Counts and flags the outcomes of searches."""
+        spec = self.spec
         distance = spec.distance.saturate(total.astype(np.int64))
         novel = distance < self.threshold if spec.largest_wins else distance > self.threshold
         results = Results(winner, distance, novel, distance != total)
-        self.counts.update(samples=len(samples), novel=int(novel.sum()))
+        self.counts.update(samples=len(winner), novel=int(novel.sum()))
         self.counts.update(saturated=int(results.saturated.sum()))
         return results
 

@@ -1,8 +1,10 @@
 """The float reference: Kohonen's online rule in float64, with no rounding anywhere."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gatelearn.golden.formats import Floats
 from gatelearn.golden.som.model import COUNTERS, Results
@@ -38,8 +40,12 @@ class FloatSom:
         else:
             codebook = self.weights.reshape(spec.neurons, -1)
             winner, distance = best(spec, real_distances(spec.metric, codebook, samples))
-        novel = distance < self.threshold if spec.largest_wins else distance > self.threshold
-        self.counts.update(samples=len(samples), novel=int(novel.sum()))
+        return self.judge(winner, distance)
+
+    def judge(self, winner: NDArray[Any], distance: Floats) -> Results:
+        """Counts and flags the outcomes of searches."""
+        novel = distance < self.threshold if self.spec.largest_wins else distance > self.threshold
+        self.counts.update(samples=len(winner), novel=int(novel.sum()))
         return Results(winner, distance, novel, np.zeros_like(novel))
 
     def _learn(self, sample: Floats) -> tuple[int, float]:

@@ -10,7 +10,8 @@ from gatelearn.golden.errors import InputError
 from gatelearn.golden.model_file import Model
 from gatelearn.golden.scaling import Scaling
 from gatelearn.golden.som import quality
-from gatelearn.golden.som.model import COUNTERS
+from gatelearn.golden.som.model import COUNTERS, GoldenSom
+from gatelearn.golden.som.reference import FloatSom
 from gatelearn.golden.som.schedule import Schedule
 from gatelearn.golden.som.search import exact_distances, real_distances
 from gatelearn.golden.som.spec import SomSpec
@@ -110,7 +111,7 @@ def train(spec: SomSpec, data: Dataset, run: Run, resume: Model | None) -> Model
         state = state.advanced_by(engine)
 
     model = snapshot(state)
-    winners, figures = _survey(state, samples, run)
+    winners, _, figures = _survey(state, samples, run)
     model.info |= figures | {"clipped": int(clipped.sum())}
     if cycles:
         model.info["cycles_per_sample"] = cycles / presented
@@ -142,10 +143,15 @@ def predict(spec: SomSpec, model: Model, data: Dataset, run: Run) -> Prediction:
         samples, clipped = state.samples(data.values, run)
 
     task, size, parts = f"Searching on {run.on}", _batch_size(spec), []
+    run.progress(task, 0, len(samples))
+    *searched, errors = _survey(state, samples, run)
     with state.engine(run, learn=False) as engine:
-        for start in range(0, len(samples), size):
-            run.progress(task, start, len(samples))
-            parts.append(engine.run(samples[start : start + size]))
+        if isinstance(engine, GoldenSom | FloatSom):  # The survey made this very search.
+            parts.append(engine.judge(*searched))
+        else:
+            for start in range(0, len(samples), size):
+                run.progress(task, start, len(samples))
+                parts.append(engine.run(samples[start : start + size]))
     winner, sums, novel, saturated = (
         np.concatenate([getattr(part, name) for part in parts])
         for name in ("winner", "distance", "novel", "saturated")
@@ -154,7 +160,7 @@ def predict(spec: SomSpec, model: Model, data: Dataset, run: Run) -> Prediction:
     distance = spec.in_data_units(sums, float(state.scaling.gain))
     columns = {"winner": winner, "distance": distance, "row": winner // spec.cols}
     columns |= {"col": winner % spec.cols, "novel": novel, "clipped": clipped}
-    summary: dict[str, Any] = {"samples": len(samples), **_survey(state, samples, run)[1]}
+    summary: dict[str, Any] = {"samples": len(samples), **errors}
     summary |= {"novel": int(novel.sum()), "clipped": int(clipped.sum())}
     summary["saturated"] = int(saturated.sum())
     if "labels" in model.arrays:
@@ -169,8 +175,8 @@ def predict(spec: SomSpec, model: Model, data: Dataset, run: Run) -> Prediction:
 
 def _survey(
     state: MapState, samples: NDArray[Any], run: Run
-) -> tuple[NDArray[Any], dict[str, Any]]:
-    """The winners of a finished map, and its errors. The host works these out."""
+) -> tuple[NDArray[Any], NDArray[Any], dict[str, Any]]:
+    """The winners of a finished map, their sums of terms, and its errors. The host works these out."""
     spec = state.spec
     if run.on == "float":
         codebook = state.scaled.reshape(spec.neurons, -1)
@@ -181,7 +187,7 @@ def _survey(
     winners, sums, topographic = quality.survey(spec, blocks)
     mean = float(spec.in_data_units(sums * unit, float(state.scaling.gain)).mean())
     name = "mean_inner_product" if spec.largest_wins else "quantisation_error"
-    return winners, {name: mean, "topographic_error": topographic}
+    return winners, sums, {name: mean, "topographic_error": topographic}
 
 
 def _column_warnings(state: MapState, data: Dataset) -> list[str]:

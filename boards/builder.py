@@ -15,7 +15,7 @@ from gatelearn.hdl.core import Core
 LOADER = "openFPGALoader"
 
 _ROUTES = 4
-_LARGE_DESIGN_OPTIONS: dict[str, list[str]] = {"--placer": ["static"], "--tmg-ripup": []}
+_TIMING_DRIVEN = {"--placer-heap-timingweight": "30", "--placer-heap-critexp": "4"}
 # A new clock changes the netlist a little, and with it the placement.
 _ROUTED_SHARE = 0.92
 
@@ -111,15 +111,17 @@ def _route(
 ) -> float | None:
     announce(f"synthesising for {pll.mhz:.5g} MHz")
     flow.synthesise()
+    mend = False
     if stop_after != "synthesis":
         announce(f"placing{'' if stop_after else ' and routing'} for {pll.mhz:.5g} MHz")
-        # On a full chip the second router takes a tenth of the time.
-        usual = {"--router": ["router2"]} if flow.board.family.congests else {}
-        usual = _LARGE_DESIGN_OPTIONS if flow.anchor(seed) else usual
+        # On a full chip the second router takes a tenth of the time, but leaves a few detours.
+        large = flow.anchor(seed)
+        usual = {"--router": "router2"} if large or flow.board.family.congests else {}
+        usual |= _TIMING_DRIVEN if large else {}
         named = {word.partition("=")[0] for word in options}
-        added = (word for name in usual if name not in named for word in (name, *usual[name]))
-        options = [*added, *options]
-    flow.route(pll.mhz, ["--seed", str(seed), *options], stop_after)
+        mend = large and "--write" not in named
+        options = [*(f"{name}={usual[name]}" for name in usual if name not in named), *options]
+    flow.route(pll.mhz, ["--seed", str(seed), *options], stop_after, mend=mend)
     return None if stop_after == "synthesis" else flow.fmax_mhz()
 
 

@@ -21,13 +21,14 @@ ALLOW_COLLISIONS = (
 )
 """yosys honours `no_rw_check` only in Verilog. Without this, every `Ram` gets a bypass."""
 _REPORT = "top.report.json"
+_ROUTED, _FIRST_LOG = "top.routed.json", "top.first.tim"
 _CELLS = "top.cells.json"
 _STOPS = {"synthesis": "--pack-only", "placement": "--no-route"}
 
 
 def discard_bitstreams(folder: Path) -> None:
     """Removes what an earlier build left, which could pass for the result of this one."""
-    for name in ("top.bit", "top.svf", "top.bin", "top.fs", SUMMARY):
+    for name in ("top.bit", "top.svf", "top.bin", "top.fs", SUMMARY, _FIRST_LOG):
         (folder / name).unlink(missing_ok=True)
 
 
@@ -65,13 +66,42 @@ class Flow:
         return bool(self._sites and anchor_blocks(self.folder / "top.json", self._sites, seed))
 
     def route(
-        self, mhz: float, options: Sequence[str] = (), stop_after: Stage | None = None
+        self,
+        mhz: float,
+        options: Sequence[str] = (),
+        stop_after: Stage | None = None,
+        *,
+        mend: bool = False,
     ) -> None:
-        """Runs nextpnr, which leaves its log, with the critical path, in `TIMING_LOG`."""
-        own = ["--freq", str(mhz), "--timing-allow-fail", "--report", _REPORT]
+        """Runs nextpnr, which leaves its log, with the critical path, in `TIMING_LOG`.
+
+        With `mend`, a second run then routes again whatever misses the clock.
+        """
+        own = ["--freq", str(mhz), "--timing-allow-fail", "--report", _REPORT, *options]
         # The command ends by naming its output, which only a routed design has.
         command = [*self._nextpnr[:-2], _STOPS[stop_after]] if stop_after else self._nextpnr
-        self._run([*command, *own, *options])
+        if stop_after or not mend:
+            return self._run([*command, *own])
+        try:
+            self._run([*command, *own, "--write", _ROUTED])
+            if self.fmax_mhz() < mhz:
+                self._mend(own)
+        finally:
+            (self.folder / _ROUTED).unlink(missing_ok=True)
+
+    def _mend(self, options: Sequence[str]) -> None:
+        """The first router's rip-up gives up after 50 rounds, where the second's takes 1,500."""
+        design = self._read(_ROUTED)
+        top = design["modules"]["top"]
+        # Settings in the file win over options. The router starts only if it has a net to route.
+        top["settings"] |= {"router": "router1", "router/tmg_ripup": "1"}
+        nets = (net["attributes"] for name, net in top["netnames"].items() if "_LUT4_" in name)
+        del next(net for net in nets if "->" in net.get("ROUTING", ""))["ROUTING"]
+        (self.folder / _ROUTED).write_text(json.dumps(design), encoding="utf-8")
+        (self.folder / TIMING_LOG).replace(self.folder / _FIRST_LOG)
+        command = [_ROUTED if word == "top.json" else word for word in self._nextpnr]
+        at = command.index("--lpf")
+        self._run([*command[:at], *command[at + 2 :], *options, "--no-pack", "--no-place"])
 
     def retune(self, pll: Pll) -> None:
         """Changes the clock of the routed design, and says so at the end of its log."""

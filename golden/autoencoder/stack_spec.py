@@ -42,6 +42,9 @@ class StackSpec(NetworkSpec):
     image: tuple[int, int] | None = field(
         None, "height,width: flat rows are such images, to be resized", role="host", least=1
     )
+    shift: int = field(
+        0, "momentum moves each image by up to so many of its pixels", role="host", least=0, most=64
+    )
 
     def check(self) -> None:
         if not 1 <= len(self.hidden) <= MOST_LAYERS:

@@ -49,8 +49,12 @@ def fit(
     run: Run,
     resume: Model | None,
     wrap: Callable[[Arrays, dict[str, Any]], Model],
+    varied: Callable[[NDArray[np.intp], int], NDArray[Any]] | None = None,
 ) -> Model:
-    """Trains on frames of input words. `wrap` makes a model of the arrays and the figures."""
+    """Trains on frames of input words. `wrap` makes a model of the arrays and the figures.
+
+    `varied(rows, iteration)` gives a batch's frames in place of `words[rows]`.
+    """
     spec = phases[-1].spec
     streams, notes = spec.optimiser == "momentum", []
     size = min(len(words), spec.samples, spec.batch if streams else len(words))
@@ -80,6 +84,12 @@ def fit(
         arrays = reference.textbook(weights) | engine.arrays() | past.arrays()
         return wrap(arrays | {"problem": np.array(problem)}, info | {"warnings": notes})
 
+    def batches(first: int, count: int) -> NDArray[Any]:
+        rows = _batch_rows(len(words), size, run.seed, first, count)
+        if varied is None:
+            return words[rows]
+        return np.vstack([varied(part, i) for i, part in enumerate(np.split(rows, count), first)])
+
     continues = resume is not None and np.array_equal(resume.arrays.get("problem", ()), problem)
     most = min(max(_WORK_EACH_CALL[run.on] // (size * spec.parameters), 1), LOG_DEPTH)
     period = snapshot_period(past.end)
@@ -96,8 +106,7 @@ def fit(
                 engine.enter(stage, phase.spec, samples, afresh=len(past.costs) == start)
             while (done := len(past.costs)) < stop:
                 count = min(most, stop - done, period - done % period)
-                rows = _batch_rows(len(words), size, run.seed, done, count) if streams else None
-                costs, norms = engine.iterate(count, None if rows is None else words[rows])
+                costs, norms = engine.iterate(count, batches(done, count) if streams else None)
                 past.costs, past.norms = past.costs + costs, past.norms + norms
                 if len(past.costs) % period == 0:
                     past.keep(engine)

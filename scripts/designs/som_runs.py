@@ -176,7 +176,7 @@ def predict(spec: SomSpec, model: Model, data: Dataset, run: Run) -> Prediction:
 def _survey(
     state: MapState, samples: NDArray[Any], run: Run
 ) -> tuple[NDArray[Any], NDArray[Any], dict[str, Any]]:
-    """The winners of a finished map, their sums of terms, and its errors. The host works these out."""
+    """A finished map's winners, their sums of terms, and its errors. The host works these out."""
     spec = state.spec
     if run.on == "float":
         codebook = state.scaled.reshape(spec.neurons, -1)

@@ -36,11 +36,29 @@ def adapt(spec: StackSpec, data: Dataset, fixed: frozenset[str]) -> StackSpec:
     return autoencoder_data.with_room(spec, len(data.values), fixed)
 
 
+def _plane(spec: StackSpec, data: Dataset) -> tuple[int, ...]:
+    """A sample's height and width if it is an image, and otherwise its size."""
+    if spec.image is None:
+        return data.shape
+    return spec.image if data.plane() == (math.prod(spec.image),) else data.plane()
+
+
+def shifted(
+    spec: StackSpec, data: Dataset, rows: NDArray[np.intp], rng: np.random.Generator
+) -> Dataset:
+    """Some images, each moved at random by up to `shift` both ways. Their edges are drawn out."""
+    if len(plane := _plane(spec, data)) != 2:
+        raise InputError(f"shift is for images, but {data.source} has flat rows of {plane[0]}")
+    rim = [(0, 0), (spec.shift,) * 2, (spec.shift,) * 2]
+    padded = np.pad(data.values[rows].reshape(-1, *plane), rim, "edge")
+    down, across = rng.integers(2 * spec.shift + 1, size=(2, len(rows)))
+    windows = np.lib.stride_tricks.sliding_window_view(padded, plane, axis=(1, 2))
+    return Dataset(windows[np.arange(len(rows)), down, across].reshape(len(rows), -1), plane)
+
+
 def samples_of(spec: StackSpec, data: Dataset) -> Dataset:
     """With one value for each input, in the data's units."""
-    plane, width = data.plane() if spec.image else data.shape, data.values.shape[1]
-    if spec.image and len(plane) == 1 and width == math.prod(spec.image):
-        plane = spec.image
+    plane, width = _plane(spec, data), data.values.shape[1]
     if width == spec.inputs:
         return replace(data, shape=plane)
     if spec.image is None or len(plane) == 1:

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gatelearn.golden.autoencoder import reference
 from gatelearn.golden.autoencoder.stack_spec import StackSpec
 from gatelearn.golden.errors import InputError
-from gatelearn.golden.formats import ceil_div
 from gatelearn.golden.model_file import Model
 from gatelearn.scripts import labels
 from gatelearn.scripts.data import Dataset
@@ -15,7 +15,7 @@ from gatelearn.scripts.design import Prediction, Run
 from gatelearn.scripts.designs import network_models as models
 from gatelearn.scripts.designs.network_engines import Arrays
 from gatelearn.scripts.designs.network_training import Phase, clip_warnings, fit, infer
-from gatelearn.scripts.designs.stack_data import fit_scaling, samples_of, to_frames
+from gatelearn.scripts.designs.stack_data import fit_scaling, samples_of, shifted, to_frames
 
 NAME = "stacked-autoencoder"
 _SURVEYED_SAMPLES = 8192
@@ -37,7 +37,13 @@ def train(spec: StackSpec, data: Dataset, run: Run, resume: Model | None) -> Mod
     scaling = resume.scaling if resume else fit_scaling(spec, samples)
     frames, clipped = to_frames(spec, samples, scaling, classes)
     # The early stages use the first samples only, and data is often sorted by class.
-    frames = np.random.default_rng(run.seed).permutation(frames)
+    order = np.random.default_rng(run.seed).permutation(len(frames))
+    if spec.shift and (spec.optimiser != "momentum" or spec.image is None):
+        raise InputError("shift is for images, with optimiser=momentum")
+
+    def varied(rows: NDArray[np.intp], iteration: int) -> NDArray[Any]:
+        moved = shifted(spec, data, order[rows], np.random.default_rng([run.seed, iteration, 1]))
+        return to_frames(spec, samples_of(spec, moved), scaling, classes[order[rows]])[0]
 
     *layers, head = lead = lead_iterations(spec, resume)
     early, tuning = spec.pretraining_samples, spec.replace(weight_decay=spec.tuning_decay)
@@ -58,17 +64,16 @@ def train(spec: StackSpec, data: Dataset, run: Run, resume: Model | None) -> Mod
             info=info | {"sample_shape": list(samples.shape), "clipped": int(clipped.sum())},
         )
 
-    model = fit(phases, frames, run, resume, wrap)
-    model.info["warnings"] += clip_warnings(spec, clipped) + _survey(spec, model, frames)
+    model = fit(phases, frames[order], run, resume, wrap, varied if spec.shift else None)
+    model.info["warnings"] += clip_warnings(spec, clipped) + _survey(
+        spec, model, frames[order[:_SURVEYED_SAMPLES]]
+    )
     return model
 
 
-def _survey(spec: StackSpec, model: Model, frames: Any) -> list[str]:
+def _survey(spec: StackSpec, model: Model, some: Any) -> list[str]:
     """Notes how well the weights fit some training samples, in float, and returns warnings."""
-    some, weights = (
-        frames[:: ceil_div(len(frames), _SURVEYED_SAMPLES)],
-        models.parameters_of(spec, model),
-    )
+    weights = models.parameters_of(spec, model)
     answers = reference.forward(spec, weights, spec.input.real(some[:, :-1]))[1].argmax(axis=1)
     error = model.info["training_error"] = float(np.mean(answers != some[:, -1]))
     largest = max(np.abs(part).max() for name, part in weights.items() if name[0] == "W")

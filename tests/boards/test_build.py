@@ -12,6 +12,8 @@ from gatelearn.boards import builder, tools
 from gatelearn.boards.catalog import boards as all_boards
 from gatelearn.boards.catalog import find_board
 from gatelearn.boards.estimate import LOGIC, LOGIC_ERROR
+from gatelearn.boards.flow import Flow
+from gatelearn.boards.top import BoardTop
 from gatelearn.golden.errors import CheckFailed, InputError
 from gatelearn.scripts import api, boards, cli
 
@@ -64,6 +66,24 @@ def test_a_pll_that_is_set_after_routing_gives_the_bitstream_of_one_set_before(t
 
     assert named["timing_met"]
     assert pll("found") == pll("named") != []
+
+
+@pytest.mark.slow
+def test_mending_a_route_changes_nothing_but_wires_and_the_order_of_lut_inputs(tmp_path):
+    """The second run of nextpnr reads the first one's JSON, which must lose no setting."""
+    board, settings = find_board("ulx3s-85f"), {}
+    pll = board.clock(133)
+    flow = Flow(BoardTop(Copier(), board, pll, board.baud(pll.mhz)), board, tmp_path)
+    flow.synthesise()
+    flow.fmax_mhz = lambda: 0
+    for mend in (False, True):
+        flow.route(pll.mhz, ["--seed", "1", "--router", "router2"], mend=mend)
+        lines = (tmp_path / "top.config").read_text().splitlines()
+        settings[mend] = [
+            line for line in lines if not re.match(r"arc:|\.tile |$|word: SLICE.\.K", line)
+        ]
+    assert (tmp_path / "top.first.tim").exists()
+    assert settings[False] == settings[True]
 
 
 def test_a_missed_clock_fails_and_leaves_no_bitstream(tmp_path, capsys):

@@ -67,6 +67,18 @@ def test_a_run_stopped_in_and_between_stages_equals_an_unbroken_one(on, optimise
     assert np.array_equal(probabilities(got), probabilities(wanted))
 
 
+def test_shifted_images_are_the_same_after_a_stop():
+    images, settings = DIGITS.images[:40], TINY | {"optimiser": "momentum", "shift": 1}
+    whole, still = (
+        api.train(STACK, images, labels=Y[:40], settings=settings | {"shift": n}) for n in (1, 0)
+    )
+    part = api.train(STACK, images, labels=Y[:40], settings=settings, stop_after=4)
+    assert api.compare(whole, api.train(STACK, images, labels=Y[:40], resume=part))["identical"]
+    assert not api.compare(whole, still)["identical"]
+    with pytest.raises(InputError, match="with optimiser=momentum"):
+        api.train(STACK, images, labels=Y[:40], settings=TINY | {"shift": 1})
+
+
 def test_a_finished_model_is_fine_tuned_further(model):
     more = api.train(STACK, X, labels=Y, resume=model, settings={"iterations": 90})
     assert more.info["iterations"] == model.info["iterations"] + 10

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from gatelearn.boards import tools
+from gatelearn.boards import mending, tools
 from gatelearn.boards.anchors import SITES, anchor_blocks
 from gatelearn.boards.board import Board, Pll
 from gatelearn.boards.timebase import OSCILLATOR
@@ -90,18 +90,16 @@ class Flow:
             (self.folder / _ROUTED).unlink(missing_ok=True)
 
     def _mend(self, options: Sequence[str]) -> None:
-        """The first router's rip-up gives up after 50 rounds, where the second's takes 1,500."""
-        design = self._read(_ROUTED)
-        top = design["modules"]["top"]
-        # Settings in the file win over options. The router starts only if it has a net to route.
-        top["settings"] |= {"router": "router1", "router/tmg_ripup": "1"}
-        nets = (net["attributes"] for name, net in top["netnames"].items() if "_LUT4_" in name)
-        del next(net for net in nets if "->" in net.get("ROUTING", ""))["ROUTING"]
-        (self.folder / _ROUTED).write_text(json.dumps(design), encoding="utf-8")
+        config = self.folder / "top.config"
+        first = config.read_text(encoding="utf-8")
+        mending.prepare(self.folder / _ROUTED)
         (self.folder / TIMING_LOG).replace(self.folder / _FIRST_LOG)
         command = [_ROUTED if word == "top.json" else word for word in self._nextpnr]
         at = command.index("--lpf")
         self._run([*command[:at], *command[at + 2 :], *options, "--no-pack", "--no-place"])
+        config.write_text(
+            mending.graft(first, config.read_text(encoding="utf-8")), encoding="utf-8"
+        )
 
     def retune(self, pll: Pll) -> None:
         """Changes the clock of the routed design, and says so at the end of its log."""

@@ -79,10 +79,11 @@ def test_mending_a_route_changes_nothing_but_wires_and_the_order_of_lut_inputs(t
     for mend in (False, True):
         flow.route(pll.mhz, ["--seed", "1", "--router", "router2"], mend=mend)
         lines = (tmp_path / "top.config").read_text().splitlines()
-        settings[mend] = [
-            line for line in lines if not re.match(r"arc:|\.tile |$|word: SLICE.\.K", line)
-        ]
+        assert flow.pack().stat().st_size
+        rerouted = r"arc: (?!\w*JINCK)|\.tile |$|\w+: SLICE.\.(K..INIT|[A-D].MUX)"
+        settings[mend] = sorted(line for line in lines if not re.match(rerouted, line))
     assert (tmp_path / "top.first.tim").exists()
+    assert any("CIB.J" in line for line in settings[True])
     assert settings[False] == settings[True]
 
 

@@ -1,0 +1,55 @@
+"""What it takes for a second run of nextpnr-ecp5 to mend the timing of a routed design.
+
+Its second router gets through a full chip, but leaves detours, and told to rip them up it tries
+1,500 times. Its first router can stall on the same chip, but its rip-up ends after 50 rounds.
+"""
+
+import json
+import re
+from pathlib import Path
+
+_FABRIC = ("CIB", "VCIB", "TAP_DRIVE")
+
+
+def prepare(routed: Path) -> None:
+    """Edits nextpnr's JSON, whose settings win over any option, for the first router."""
+    design = json.loads(routed.read_text(encoding="utf-8"))
+    top = design["modules"]["top"]
+    top["settings"] |= {"router": "router1", "router/tmg_ripup": "1"}
+    nets = {name: net["attributes"] for name, net in top["netnames"].items()}
+    # The router starts only if it has a net to route. Clocks are laid anew, and need free wires.
+    spare = next(
+        net for name, net in nets.items() if "_LUT4_" in name and "->" in net.get("ROUTING", "")
+    )
+    for net in (spare, *(net for net in nets.values() if "ECP5_IS_GLOBAL" in net)):
+        del net["ROUTING"]
+    routed.write_text(json.dumps(design), encoding="utf-8")
+
+
+def graft(first: str, second: str) -> str:
+    """The first run's text configuration, with the second's wires and logic tiles.
+
+    The JSON loses unconnected pins, so the second run does not tie those of the hard blocks. It
+    also loses an arc at a clock's pad, whose name is not unique.
+    """
+    tiles = {lines[0]: lines[1:] for lines in _sections(second) if lines[0].startswith(".tile ")}
+    sections = []
+    for header, *lines in _sections(first):
+        if header.startswith(".tile "):
+            lines = _grafted_tile(header.rpartition(":")[2], lines, tiles.pop(header, []))
+        sections.append([header, *lines])
+    sections += [[header, *lines] for header, lines in tiles.items()]
+    return "".join("\n".join(section) + "\n\n" for section in sections)
+
+
+def _grafted_tile(kind: str, first: list[str], second: list[str]) -> list[str]:
+    if kind == "PLC2":
+        return second
+    # An arc is "arc: SINK SOURCE". In the fabric, one that is gone was ripped up.
+    older = [] if kind.startswith(_FABRIC) else first
+    arcs = {line.split()[1]: line for line in (*older, *second) if line.startswith("arc:")}
+    return [*arcs.values(), *(line for line in first if not line.startswith("arc:"))]
+
+
+def _sections(text: str) -> list[list[str]]:
+    return [part.strip().splitlines() for part in re.split(r"(?m)^(?=\.)", text) if part.strip()]

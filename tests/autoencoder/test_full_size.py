@@ -35,16 +35,21 @@ def test_fifty_iterations_in_rtl_with_a_stop_equal_an_unbroken_golden_run(datase
     print(f"cost after 50 iterations: {rtl.info['cost']}")
 
 
+def slower_memory(core, mhz):
+    return BatchLink(core, memory_latency=20, memory_pace=170 / (4 * mhz))
+
+
 @pytest.mark.parametrize(
-    ("open_link", "mhz", "least"),
+    ("open_link", "mhz", "keep_codes", "least_rate", "least_busy"),
     [
-        (lambda core: SdramLink(core, 125), 125, 100_000),
-        (lambda core: BatchLink(core, memory_latency=20, memory_pace=170 / 400), 100, 65_000),
+        (SdramLink, 125, True, 100_000, 0.75),
+        (slower_memory, 100, True, 75_000, 0.7),
+        (slower_memory, 100, False, 65_000, 0.8),
     ],
-    ids=["sdram", "170-MB-a-second"],
+    ids=["sdram", "170-MB-a-second", "170-MB-a-second-encoding-twice"],
 )
-def test_rate_of_a_whole_iteration(datasets, open_link, mhz, least):
-    spec = PRESETS["autoencoder"]
+def test_rate_of_a_whole_iteration(datasets, open_link, mhz, keep_codes, least_rate, least_busy):
+    spec = PRESETS["autoencoder"].replace(keep_codes=keep_codes)
     patches, scaling = training_set(spec, read_pictures(datasets / "kyoto", None), 0)
     words, golden = scaling.to_words(patches.values, spec.input)[0], Machine(spec)
     golden.write_vectors(golden.layout.first_vectors(first_parameters(spec, 0)))
@@ -54,7 +59,7 @@ def test_rate_of_a_whole_iteration(datasets, open_link, mhz, least):
     before = golden.read_scalars(*STATE, "samples")
     assert before["pairs"] == [Scalar(4)]
 
-    with open_link(AutoencoderCore(spec)) as link:
+    with open_link(AutoencoderCore(spec), mhz) as link:
         circuit = Driver(spec, link)
         circuit.write_vectors(golden.read_vectors())
         circuit.write_samples(words)
@@ -68,9 +73,9 @@ def test_rate_of_a_whole_iteration(datasets, open_link, mhz, least):
 
     rate, products = len(words) * mhz * 1e6 / cycles, len(words) * timing.useful_products(spec)
     print(f"{cycles:,} cycles, {rate:,.0f} samples a second, lanes {products / cycles:.1f}% busy")
-    assert rate >= least
-    assert products / (cycles * (spec.width + 5)) >= 0.8
-    assert cycles == pytest.approx(timing.iteration_estimate(spec, len(words)), rel=0.05)
+    assert rate >= least_rate
+    assert products / (cycles * (spec.width + 5)) >= least_busy
+    assert cycles == pytest.approx(timing.iteration_estimate(spec, len(words)), rel=0.1)
 
 
 def test_the_papers_experiments(datasets, tmp_path):

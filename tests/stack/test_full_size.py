@@ -1,4 +1,4 @@
-"""196-100-50-10 on MNIST. These take about fifteen CPU minutes together."""
+"""196-100-50-10 on MNIST. These take about eight CPU minutes together."""
 
 import numpy as np
 import onnxruntime
@@ -31,6 +31,15 @@ def test_error_against_float_and_onnx(datasets, tmp_path):
     assert errors[0] <= 0.02
     assert abs(errors[0] - errors[1]) <= 0.003
     assert agreement >= 0.999
+
+
+def test_error_with_shifted_images(datasets):
+    settings = {"optimiser": "momentum", "shift": 1, "iterations": 3000}
+    settings |= {"pretraining": 500, "head_training": 200}
+    model = api.train(STACK, mnist(datasets, "train"), settings=settings)
+    error = api.predict(model, mnist(datasets, "t10k")).summary["label_error"]
+    print(f"error {error:.2%}")
+    assert error <= 0.016
 
 
 def test_every_stage_in_rtl_equals_the_golden_model(datasets):

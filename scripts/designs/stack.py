@@ -25,7 +25,9 @@ class StackDesign(NetworkLearner[StackSpec]):
     summaries = {  # noqa: RUF012
         "stacked-autoencoder": "196-100-50-10 classifier, pre-trained and fine-tuned on the chip",
     }
-    model_fields = frozenset({"inputs", "hidden", "classes", "input", "scale"})
+    model_fields = frozenset(
+        {"inputs", "hidden", "classes", "input", "scale", "pretraining", "head_training"}
+    )
     result_names = ("code", "probabilities", "label")
     export_suffixes = (".onnx", ".npz")
 

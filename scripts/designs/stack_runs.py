@@ -65,9 +65,8 @@ def train(spec: StackSpec, data: Dataset, run: Run, resume: Model | None) -> Mod
         )
 
     model = fit(phases, frames[order], run, resume, wrap, varied if spec.shift else None)
-    model.info["warnings"] += clip_warnings(spec, clipped) + _survey(
-        spec, model, frames[order[:_SURVEYED_SAMPLES]]
-    )
+    model.info["warnings"] += clip_warnings(spec, clipped)
+    model.info["warnings"] += _survey(spec, model, frames[order[:_SURVEYED_SAMPLES]])
     return model
 
 

@@ -39,6 +39,9 @@ def imported(
     """A model that is ready for fine-tuning. The data gives it its scaling."""
     arrays = _arrays_of(source)
     weights = _checked(arrays)
+    fitted_on = tuple(getattr(source, "feature_names_in_", ()))
+    if fitted_on and data.columns and fitted_on != data.columns:
+        raise InputError(f"the network was fitted on the columns {', '.join(fitted_on)}")
     *hidden, classes = (len(part) for name, part in weights.items() if name[0] == "b")
     sizes = {"inputs": weights["W1"].shape[1], "hidden": tuple(hidden), "classes": classes}
     for name in sorted(fixed & sizes.keys()):
@@ -111,11 +114,8 @@ def _checked(arrays: Mapping[str, Any]) -> Parameters:
         ):
             shape = f"({len(bias)}, {inputs or 'inputs'})"
             raise InputError(f"{name} must be {shape}, as outputs by inputs, but is {matrix.shape}")
-        weights[name], weights[bias_name], inputs = (
-            matrix.astype(float),
-            bias.astype(float),
-            len(bias),
-        )
+        weights |= {name: matrix.astype(float), bias_name: bias.astype(float)}
+        inputs = len(bias)
     # One logistic output is a softmax against zero. Centring changes no probability.
     for name in wanted[-2:]:
         part = weights[name] if inputs != 1 else np.concatenate([0 * weights[name], weights[name]])

@@ -198,6 +198,8 @@ def test_misuse_is_refused(model, tmp_path):
         api.train(STACK, X)
     with pytest.raises(InputError, match="resume it"):
         api.train(STACK, X, labels=Y, weights=model)
+    with pytest.raises(InputError, match="pretraining=None, which cannot change"):
+        api.train(STACK, X, labels=Y, resume=model, settings={"pretraining": 5})
     with pytest.raises(InputError, match="takes no weights"):
         api.train("som", X, weights=layers())
     with pytest.raises(InputError, match=r"must end in \.onnx or \.npz"):

@@ -46,6 +46,8 @@ class Family(ABC):
     """What one block RAM holds."""
     lanes: int = 1
     """Samples a cycle on the UART's pins: 2 puts DDR registers on them."""
+    relays: int = 0
+    """Registers for the long wires between the logic and the UART's pins, and from the reset."""
     congests: bool = False
     """Whether even small designs need nextpnr's second router."""
     retunable: bool = False

@@ -15,7 +15,9 @@ from gatelearn.hdl.core import Core
 LOADER = "openFPGALoader"
 
 _ROUTES = 4
-_TIMING_DRIVEN = {"--placer-heap-timingweight": "30", "--placer-heap-critexp": "4"}
+# The electrostatic placer spreads logic out, which routes better only while there is room.
+_ROOMY_PLACER = {"--placer": "static"}
+_CROWDED_PLACER = {"--placer-heap-timingweight": "30", "--placer-heap-critexp": "4"}
 # A new clock changes the netlist a little, and with it the placement.
 _ROUTED_SHARE = 0.92
 
@@ -117,7 +119,9 @@ def _route(
         # On a full chip the second router takes a tenth of the time, but leaves a few detours.
         large = flow.anchor(seed)
         usual = {"--router": "router2"} if large or flow.board.family.congests else {}
-        usual |= _TIMING_DRIVEN if large else {}
+        if large:
+            crowded = 2 * flow.luts() > flow.board.capacity["lut_cells"]
+            usual |= _CROWDED_PLACER if crowded else _ROOMY_PLACER
         named = {word.partition("=")[0] for word in options}
         mend = large and "--write" not in named
         options = [*(f"{name}={usual[name]}" for name in usual if name not in named), *options]

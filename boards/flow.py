@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -23,6 +25,7 @@ ALLOW_COLLISIONS = (
 _REPORT = "top.report.json"
 _ROUTED, _FIRST_LOG = "top.routed.json", "top.first.tim"
 _CELLS = "top.cells.json"
+_LEAST_MENDING_SECONDS = 300
 _STOPS = {"synthesis": "--pack-only", "placement": "--no-route"}
 
 
@@ -65,6 +68,11 @@ class Flow:
         """Places the multipliers and block RAMs, if they are many and their sites are known."""
         return bool(self._sites and anchor_blocks(self.folder / "top.json", self._sites, seed))
 
+    def luts(self) -> int:
+        """As synthesis left them, with two for each cell of an ECP5's carry chain."""
+        mapped = self._read(_CELLS)["design"]["num_cells_by_type"]
+        return mapped.get("LUT4", 0) + 2 * mapped.get("CCU2C", 0)
+
     def route(
         self,
         mhz: float,
@@ -82,24 +90,31 @@ class Flow:
         command = [*self._nextpnr[:-2], _STOPS[stop_after]] if stop_after else self._nextpnr
         if stop_after or not mend:
             return self._run([*command, *own])
+        started = time.monotonic()
         try:
             self._run([*command, *own, "--write", _ROUTED])
             if self.fmax_mhz() < mhz:
-                self._mend(own)
+                self._mend(own, max(2 * (time.monotonic() - started), _LEAST_MENDING_SECONDS))
         finally:
             (self.folder / _ROUTED).unlink(missing_ok=True)
 
-    def _mend(self, options: Sequence[str]) -> None:
-        config = self.folder / "top.config"
+    def _mend(self, options: Sequence[str], seconds: float) -> None:
+        """If the router stalls for `seconds`, the first route stands."""
+        config, log = self.folder / "top.config", self.folder / TIMING_LOG
         first = config.read_text(encoding="utf-8")
         mending.prepare(self.folder / _ROUTED)
-        (self.folder / TIMING_LOG).replace(self.folder / _FIRST_LOG)
-        command = [_ROUTED if word == "top.json" else word for word in self._nextpnr]
-        at = command.index("--lpf")
-        self._run([*command[:at], *command[at + 2 :], *options, "--no-pack", "--no-place"])
-        config.write_text(
-            mending.graft(first, config.read_text(encoding="utf-8")), encoding="utf-8"
-        )
+        log.replace(self.folder / _FIRST_LOG)
+        tool, *words = (_ROUTED if word == "top.json" else word for word in self._nextpnr)
+        at = words.index("--lpf")
+        words[at : at + 2] = ["--no-pack", "--no-place"]
+        report = (self.folder / _REPORT).read_bytes()
+        try:
+            tools.run(tool, [*words, *options], self.folder, seconds)
+            first = mending.graft(first, config.read_text(encoding="utf-8"))
+        except subprocess.TimeoutExpired:
+            (self.folder / _REPORT).write_bytes(report)
+            (self.folder / _FIRST_LOG).replace(log)
+        config.write_text(first, encoding="utf-8")
 
     def retune(self, pll: Pll) -> None:
         """Changes the clock of the routed design, and says so at the end of its log."""

@@ -28,10 +28,11 @@ def command(tool: str) -> list[str]:
     return [os.path.abspath(found)]
 
 
-def run(tool: str, arguments: Sequence[str], folder: Path) -> str:
+def run(tool: str, arguments: Sequence[str], folder: Path, seconds: float | None = None) -> str:
     """Runs a tool in `folder` and returns what it printed.
 
-    Name files relative to `folder`: the YoWASP tools see a private, empty `/tmp`.
+    Name files relative to `folder`: the YoWASP tools see a private, empty `/tmp`. After
+    `seconds` it is stopped, with `subprocess.TimeoutExpired`.
     """
     done = subprocess.run(
         [*command(tool), *arguments],
@@ -41,6 +42,7 @@ def run(tool: str, arguments: Sequence[str], folder: Path) -> str:
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
+        timeout=seconds,
     )
     if done.returncode:
         lines = done.stdout.strip().splitlines() or [f"exit status {done.returncode}"]

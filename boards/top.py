@@ -37,7 +37,10 @@ class BoardTop(Elaboratable):
             kind(io.Direction.Input, uart.rx),
             kind(io.Direction.Output, uart.tx),
         )
-        m.d.comb += [system.rx.eq(rx.i), tx.o.eq(system.tx)]
+        m.d.comb += [
+            system.rx.eq(self._relay(m, rx.i, "rx")),
+            tx.o.eq(self._relay(m, system.tx, "tx")),
+        ]
         for index, lit in enumerate(system.leds):
             if ("led", index) not in platform.resources:
                 break
@@ -53,4 +56,14 @@ class BoardTop(Elaboratable):
         m.d.sync += count.eq(count + ~count[-1])
         with m.If(~stable):
             m.d.sync += count.eq(0)
-        m.d.comb += ResetSignal().eq(~register(m, count[-1], "running"))
+        m.d.comb += ResetSignal().eq(self._relay(m, ~register(m, count[-1], "running"), "reset"))
+
+    def _relay(self, m: Module, value: Any, name: str) -> Any:
+        """Each register starts high, as an idle line and a reset do."""
+        for number in range(self.board.family.relays):
+            later = Signal(
+                len(value), init=2 ** len(value) - 1, name=f"{name}_{number}", reset_less=True
+            )
+            m.d.sync += later.eq(value)
+            value = later
+        return value

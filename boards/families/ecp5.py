@@ -36,6 +36,7 @@ class Ecp5(Family):
         "block_rams": {"DP16KD": 1, "blocks": 1},
     }
     block_bytes = 2048
+    relays = 2
     retunable = True
     usual_mhz = 100
     aim_mhz = 140

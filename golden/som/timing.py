@@ -20,6 +20,8 @@ from gatelearn.golden.som.spec import MAX_LANES, SomSpec
 
 # Wider distances take one cycle to compare and another to choose.
 _ONE_CYCLE_COMPARE_BITS = 26
+BROADCAST_CYCLES = 2
+"""Whatever goes to all lanes ends in so many registers with no logic before them, for the wire."""
 _QUEUE_LATENCY = 2
 _NEAR_THE_FASTEST = 1.005
 _SHARE_LATENCY = 2 + RAM_LATENCY
@@ -69,7 +71,7 @@ class Timing:
         tables = 2 + RAM_LATENCY
         gain = self.spec.gain.bits
         gaussian = self.spec.neighbourhood == "gaussian"
-        return tables + 2 + (multiplier_latency(gain, gain) if gaussian else 1)
+        return tables + 1 + (multiplier_latency(gain, gain) if gaussian else 1) + BROADCAST_CYCLES
 
     @property
     def direction_cycles(self) -> int:
@@ -83,17 +85,19 @@ class Timing:
         """When a lane multiplies by its gain. A cosine core first chooses between two gains."""
         if not self.spec.normalises:
             return self.gain_stage
-        return max(self.gain_stage + 1, RAM_LATENCY + 2 + self.direction_cycles + 1)
+        return max(
+            self.gain_stage + 1, RAM_LATENCY + 1 + BROADCAST_CYCLES + self.direction_cycles + 1
+        )
 
     @property
     def previous_stage(self) -> int:
         """When the address of the sample to be learned reaches its RAM."""
-        return self.read_stage - 2 - self.direction_cycles
+        return self.read_stage - 1 - BROADCAST_CYCLES - self.direction_cycles
 
     @property
     def read_stage(self) -> int:
         """When the weight's address reaches its RAM: just in time to meet the gain."""
-        return self.operand_stage - 1 - RAM_LATENCY if self.spec.learns else 2
+        return self.operand_stage - 1 - RAM_LATENCY if self.spec.learns else 1 + BROADCAST_CYCLES
 
     @property
     def step_cycles(self) -> int:

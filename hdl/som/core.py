@@ -9,7 +9,7 @@ from gatelearn.golden.formats import Words, ceil_div, ceil_log2
 from gatelearn.golden.som.model import threshold_word
 from gatelearn.golden.som.schedule import Schedule
 from gatelearn.golden.som.spec import SomSpec
-from gatelearn.golden.som.timing import timing_of
+from gatelearn.golden.som.timing import BROADCAST_CYCLES, timing_of
 from gatelearn.hdl.arithmetic import delay, register, tree
 from gatelearn.hdl.axi import axi_stream
 from gatelearn.hdl.core import Core
@@ -26,7 +26,7 @@ from gatelearn.hdl.som.sequencer import Sequencer
 from gatelearn.hdl.som.weight_port import WeightPort
 from gatelearn.hdl.som.winner import WinnerSearch
 
-_OR_ARITY = 8
+_OR_ARITY = 4
 
 
 class SomCore(Core):
@@ -80,18 +80,19 @@ class SomCore(Core):
         for stage in range(1, timing.sum_stage + 1):
             at.append(delay(m, at[-1], 1, f"stage_{stage}", reset=True))
 
-        # Whatever goes to all lanes has a last register with no logic before it, for the wire.
-        def address_at(stage: int, name: str) -> Value:
-            return delay(m, Mux(port.active, port.address, at[stage - 2].address), 2, name)
+        far = 1 + BROADCAST_CYCLES
 
-        writes = at[timing.write_stage - 2].update | port.store
+        def address_at(stage: int, name: str) -> Value:
+            return delay(m, Mux(port.active, port.address, at[stage - far].address), far, name)
+
+        writes = at[timing.write_stage - far].update | port.store
         m.d.comb += [
             sequencer.waiting.eq(samples.waiting & ~sequencer.adding),
             samples.start.eq(sequencer.start & ~sequencer.adding),
             samples.token.eq(at[timing.sample_stage]),
             lanes.r_addr.eq(address_at(timing.read_stage, "r_addr")),
             lanes.w_addr.eq(address_at(timing.write_stage, "w_addr")),
-            lanes.w_en.eq(delay(m, writes, 2, "w_en", reset=True)),
+            lanes.w_en.eq(delay(m, writes, far, "w_en", reset=True)),
             lanes.current.eq(samples.current),
             lanes.restart.eq(at[timing.sum_stage - 1].first_word),
             lanes.load.eq(port.load),
@@ -116,7 +117,7 @@ class SomCore(Core):
                 m.d.comb += lanes.gains.eq(gains)
                 aligned = (value.shift_left(self.spec.input_shift) for value in samples.previous)
                 chosen = (Mux(port.loading, port.load_value, value) for value in aligned)
-                previous = [delay(m, value, 2, "previous") for value in chosen]
+                previous = [delay(m, value, far, "previous") for value in chosen]
             self._count_vanished(m, registers, lanes.moved, at[timing.write_stage + 1])
         m.d.comb += [lane.eq(value) for lane, value in zip(lanes.previous, previous, strict=True)]
 
@@ -211,7 +212,7 @@ class SomCore(Core):
             direction.accepted.eq(samples.accepted),
             direction.begin.eq(searching.search & (searching.address == 0)),
             direction.learn.eq(learn),
-            direction.sample.eq(delay(m, samples.previous, 2, "old_value")),
+            direction.sample.eq(delay(m, samples.previous, 1 + BROADCAST_CYCLES, "old_value")),
             rescaler.sums.eq(lanes.sums),
             rescaler.sums_valid.eq(at[-1].adding & at[-1].last_word),
             rescaler.step.eq(reading.last_word),

@@ -10,7 +10,7 @@ from gatelearn.golden.formats import ceil_log2
 from gatelearn.golden.latency import multiplier_latency
 from gatelearn.golden.som.schedule import QUARTERS
 from gatelearn.golden.som.spec import SomSpec
-from gatelearn.golden.som.timing import Timing
+from gatelearn.golden.som.timing import BROADCAST_CYCLES, Timing
 from gatelearn.hdl.arithmetic import delay, register, round_shift
 from gatelearn.hdl.primitives import Ram, multiply
 from gatelearn.hdl.som.schedule import entry_layout
@@ -86,5 +86,5 @@ class Neighbourhood(wiring.Component):
                 counts &= shift < frac_bits
                 value = Cat(Mux(counts, shift[: len(gain) - 1], 0), counts)
                 value = register(m, value, f"power_{index}")
-            m.d.comb += gain.eq(register(m, value, f"gain_{index}"))
+            m.d.comb += gain.eq(delay(m, value, BROADCAST_CYCLES, f"gain_{index}"))
         return m

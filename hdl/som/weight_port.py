@@ -126,7 +126,7 @@ class WeightPort(wiring.Component):
 
         passes = (timing.groups_down, timing.groups_across, timing.words)
         dividing = max(map(ceil_log2, passes)) + 2
-        settling = dividing + timing.write_stage - timing.read_stage + selecting + 6
+        settling = dividing + timing.write_stage - timing.read_stage + selecting + 7
         timer = Signal(range(settling + 1))
         m.d.sync += [self.store.eq(0), bus.done.eq(0), timer.eq(timer - 1)]
         with m.FSM():

@@ -15,9 +15,10 @@ from gatelearn.hdl.core import Core
 LOADER = "openFPGALoader"
 
 _ROUTES = 4
-# The electrostatic placer spreads logic out, which routes better only while there is room.
-_ROOMY_PLACER = {"--placer": "static"}
-_CROWDED_PLACER = {"--placer-heap-timingweight": "30", "--placer-heap-critexp": "4"}
+# On a full chip the second router takes a tenth of the time, but leaves a few detours.
+_SECOND_ROUTER = ["--router=router2"]
+_TIMING_DRIVEN = ["--placer-heap-timingweight=30", "--placer-heap-critexp=4"]
+_SPREAD_OUT = ["--placer=static", "--tmg-ripup"]
 # A new clock changes the netlist a little, and with it the placement.
 _ROUTED_SHARE = 0.92
 
@@ -31,6 +32,7 @@ def measure_core(
     seed: int = 1,
     stop_after: Stage | None = None,
     nextpnr_options: Sequence[str] = (),
+    spread: bool = False,
     announce: Callable[[str], None] = lambda step: None,
 ) -> dict[str, Any]:
     """The size and speed of a core, or of any component, alone on the chip. No bitstream.
@@ -39,7 +41,7 @@ def measure_core(
     """
     pll = board.clock(board.family.usual_mhz if clock_mhz is None else clock_mhz)
     flow = Flow(BareTop(core, board, pll), board, folder, script=KEEP_APART)
-    fmax = _route(flow, pll, seed, nextpnr_options, stop_after, announce)
+    fmax = _route(flow, pll, seed, nextpnr_options, spread, stop_after, announce)
     if fmax and clock_mhz is None:
         pll = _within(board, min(fmax, board.family.trusted_mhz))
     return _result(flow, pll, fmax, stop_after)
@@ -55,12 +57,14 @@ def build_board(
     seed: int = 1,
     stop_after: Stage | None = None,
     nextpnr_options: Sequence[str] = (),
+    spread: bool = False,
     announce: Callable[[str], None] = lambda step: None,
 ) -> dict[str, Any]:
     """Builds a core's whole top. There is a `bitstream` only if `timing_met`.
 
     Without `clock_mhz` the clock is the fastest that the design meets. A family that can be retuned
     takes one route to find it. The others start at their limit, and route again if they miss.
+    `spread` is `Design.spreads_well`.
     """
     family, ceiling = board.family, board.family.trusted_mhz
     if chip := board.sdram_for(core.memory_bytes):
@@ -74,7 +78,7 @@ def build_board(
     while True:
         rate = board.baud(pll.mhz, baud)
         flow = Flow(BoardTop(core, board, pll, rate), board, folder)
-        fmax = _route(flow, pll, seed, nextpnr_options, stop_after, announce)
+        fmax = _route(flow, pll, seed, nextpnr_options, spread, stop_after, announce)
         routes += 1
         if fmax is None or stop_after or clock_mhz is not None:
             break
@@ -108,6 +112,7 @@ def _route(
     pll: Pll,
     seed: int,
     options: Sequence[str],
+    spread: bool,
     stop_after: Stage | None,
     announce: Callable[[str], None],
 ) -> float | None:
@@ -116,15 +121,12 @@ def _route(
     mend = False
     if stop_after != "synthesis":
         announce(f"placing{'' if stop_after else ' and routing'} for {pll.mhz:.5g} MHz")
-        # On a full chip the second router takes a tenth of the time, but leaves a few detours.
-        large = flow.anchor(seed)
-        usual = {"--router": "router2"} if large or flow.board.family.congests else {}
+        large, named = flow.anchor(seed), {word.partition("=")[0] for word in options}
+        usual = _SECOND_ROUTER if flow.board.family.congests else []
         if large:
-            crowded = 2 * flow.luts() > flow.board.capacity["lut_cells"]
-            usual |= _CROWDED_PLACER if crowded else _ROOMY_PLACER
-        named = {word.partition("=")[0] for word in options}
-        mend = large and "--write" not in named
-        options = [*(f"{name}={usual[name]}" for name in usual if name not in named), *options]
+            usual = _SPREAD_OUT if spread else _SECOND_ROUTER + _TIMING_DRIVEN
+        mend = large and not spread and "--write" not in named
+        options = [*(word for word in usual if word.partition("=")[0] not in named), *options]
     flow.route(pll.mhz, ["--seed", str(seed), *options], stop_after, mend=mend)
     return None if stop_after == "synthesis" else flow.fmax_mhz()
 

@@ -68,11 +68,6 @@ class Flow:
         """Places the multipliers and block RAMs, if they are many and their sites are known."""
         return bool(self._sites and anchor_blocks(self.folder / "top.json", self._sites, seed))
 
-    def luts(self) -> int:
-        """As synthesis left them, with two for each cell of an ECP5's carry chain."""
-        mapped = self._read(_CELLS)["design"]["num_cells_by_type"]
-        return mapped.get("LUT4", 0) + 2 * mapped.get("CCU2C", 0)
-
     def route(
         self,
         mhz: float,

@@ -148,6 +148,7 @@ def build(
         clock_mhz=clock_mhz,
         seed=seed,
         stop_after=stop_after,
+        spread=choice.design.spreads_well,
         nextpnr_options=nextpnr_options,
         announce=lambda step: progress(step, 0, 1),
     )

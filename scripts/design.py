@@ -67,6 +67,9 @@ class Design(ABC, Generic[S]):
     presets: Mapping[str, S]
     summaries: Mapping[str, str]
     """A line about each preset, for `gatelearn list`."""
+    spreads_well = False
+    """Whether its large forms reach a better clock with nextpnr's electrostatic placer and first
+    router. That suits a chain of parts with no broadcasts; others can stall the router."""
 
     @abstractmethod
     def core(self, spec: S, *, model: Model | None = None, trace: bool = False) -> "Core":

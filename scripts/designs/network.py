@@ -22,6 +22,7 @@ _SHORT_RUN_PARAMETERS = 4000
 
 
 class NetworkLearner(Learner[S]):
+    spreads_well = True
     result_names: tuple[str, str, str]
     """Of the fields of an `Inference`."""
 

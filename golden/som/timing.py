@@ -140,8 +140,11 @@ class Timing:
 
     @property
     def best_cycles(self) -> int:
-        """To hold a group's winner against the best so far, before the next group's comes."""
-        return min(2, self.words)
+        """To hold a group's winner against the best so far, before the next group's comes.
+
+        The classifier's inner products skip blank pixels, so its groups can come on every cycle.
+        """
+        return 1 if self.spec.metric == "inner-product" else min(2, self.words)
 
     @property
     def result_stage(self) -> int:

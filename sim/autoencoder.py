@@ -75,14 +75,15 @@ class Lockstep:
     ) -> None:
         bench, machine = self.bench, self.machine
         await self.set(until=self.value("iteration").mantissa + iterations)
+        self._scalars_before, began = list(machine.scalars), machine.cycle
+        machine.train(command, stream, delay=_WRITE_TAIL + 1)
+        self._stores = [event for event in self.events if event.channel == "scalar"]
+        if bench.stalls.chance:  # The core may be under way before the write is answered.
+            self._expect(0)
         await bench.write_registers(command=command)
         for sample in [] if stream is None else stream:
             bench.send(sample)
-        origin = bench.cycle - _WRITE_TAIL - 1 - machine.cycle
-        self._scalars_before = list(machine.scalars)
-        machine.train(command, stream, delay=_WRITE_TAIL + 1)
-        self._stores = [event for event in self.events if event.channel == "scalar"]
-        self._expect(origin)
+        self._expect(bench.cycle - _WRITE_TAIL - 1 - began)
 
     async def finish(self) -> None:
         """Waits for the command's end, then compares the registers and all of the vectors."""

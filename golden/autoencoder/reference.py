@@ -78,6 +78,13 @@ def _through(layers: Sequence[Layer], parameters: Parameters, x: Floats) -> list
     return values
 
 
+def _sloped(errors: Floats, activations: Floats) -> Floats:
+    """Times the sigmoid's slope. Both arrays are overwritten, which spares two large ones."""
+    errors *= activations
+    errors *= np.subtract(1, activations, out=activations)
+    return errors
+
+
 def forward(
     spec: NetworkSpec, parameters: Parameters, x: Floats, centre: float = CENTRE
 ) -> tuple[Floats, Floats]:
@@ -103,7 +110,7 @@ def cost_and_gradient(
         divergence = rho * np.log(rho / mean) + (1 - rho) * np.log((1 - rho) / (1 - mean))
         errors = y - (inputs[-2] if chain.frozen else x)
         cost = np.vdot(errors, errors) / (2 * count) + spec.beta * divergence.sum()
-        deltas, pulls = errors * y * (1 - y), spec.beta * ((1 - rho) / (1 - mean) - rho / mean)
+        deltas, pulls = _sloped(errors, y), spec.beta * ((1 - rho) / (1 - mean) - rho / mean)
     else:
         wanted = np.arange(count), labels
         cost, deltas, pulls = -y[wanted].mean(), np.exp(y), 0.0
@@ -116,7 +123,7 @@ def cost_and_gradient(
         gradient[layer.weights] = deltas.T @ below / count + decay * weights
         gradient[layer.biases] = deltas.mean(axis=0)
         if layer != chain.trained[0]:
-            deltas = (deltas @ weights + pulls) * below * (1 - below)
+            deltas = _sloped(deltas @ weights + pulls, below)
     return float(cost), gradient
 
 

@@ -84,6 +84,26 @@ class NoisyLine:
         return bytes(history[start:])
 
 
+class EchoingLine(NoisyLine):
+    """Follows each frame that goes one `way` with the one from `age` frames before."""
+
+    def __init__(self, board, way, age):
+        super().__init__(board, "echo", 0, 0)
+        self.way, self.age, self.frames = way, age, []
+
+    def _spoil(self, data, history):
+        if history is not self.history[self.way]:
+            return data
+        *whole, history[:] = bytes(history + data).split(b"\x7e")
+        said = []
+        for frame in filter(None, whole):
+            self.frames.append(frame)
+            older = self.frames[-1 - self.age : -self.age]
+            self.faults += len(older)
+            said += [frame, *older]
+        return b"".join(b"\x7e" + frame + b"\x7e" for frame in said)
+
+
 @contextlib.contextmanager
 def served_on_a_terminal(line):
     """The name of a new pseudo-terminal with `line` behind it. Leaving pulls the cable."""

@@ -2,7 +2,8 @@
 
 Positions in a stream count modulo twice the buffer's size. A command byte is passed on once, after
 its whole frame has proved good and in its place. A reply byte is kept until it is acknowledged.
-The board keeps no timer: all retrying is the host's.
+The board keeps no timer: all retrying is the host's. Positions wrap too soon to show that a frame
+is a repeat, so its serial does.
 """
 
 from typing import Any
@@ -42,7 +43,6 @@ class _Ring:
 
 
 def _full(ahead: Value, behind: Value) -> Value:
-    """Also where `behind` has gone back, as an acknowledgement that is said twice makes it."""
     return (ahead - behind)[len(ahead) - 1]
 
 
@@ -50,7 +50,7 @@ class Pipe(wiring.Component):
     """Turns the UART's `rx` and `tx` into `commands` and `replies`, each with a `size`-byte buffer.
 
     `restarting` is high after power-up and after the host's greeting: reset all else with it.
-    `heard` pulses for each good frame.
+    `heard` pulses for each good frame that is not a repeat.
     """
 
     rx: Any
@@ -67,7 +67,7 @@ class Pipe(wiring.Component):
         members |= {"commands": Out(data), "replies": In(data)}
         super().__init__(members | {"restarting": Out(1, init=1), "heard": Out(1)})
         self._session, self._epoch = Signal(8, name="session"), Signal(EPOCH_BITS, name="epoch")
-        self._missed = Signal(name="missed")
+        self._missed, self._serial = Signal(name="missed"), Signal(8, name="serial")
         self._acknowledged = Signal(ceil_log2(size) + 1, name="acknowledged")
 
     def elaborate(self, platform: object) -> Module:
@@ -89,7 +89,7 @@ class Pipe(wiring.Component):
         byte, accepted = deframer.o.payload, ring.end
         at = Signal(HOST_HEADER.size + 1, init=1)  # One-hot: a header byte, or the payload.
         epoch, hello, in_place = Signal(EPOCH_BITS), Signal(), Signal()
-        received, cursor = Signal.like(accepted), Signal.like(accepted)
+        serial, received, cursor = Signal(8), Signal.like(accepted), Signal.like(accepted)
         full = register(m, _full(cursor, ring.position), "full")
         low_matches = register(m, byte == accepted[:8], "low_matches")
         high_matches = register(m, byte[: len(accepted) - 8] == accepted[8:], "high_matches")
@@ -101,12 +101,14 @@ class Pipe(wiring.Component):
             with m.If(at[0]):
                 m.d.sync += [Cat(epoch, hello).eq(byte), cursor.eq(accepted)]
             with m.If(at[1]):
+                m.d.sync += serial.eq(byte)
+            with m.If(at[2]):
                 m.d.sync += in_place.eq(low_matches)
-            with m.If(at[2] & ~high_matches | at[-1] & full):
+            with m.If(at[3] & ~high_matches | at[-1] & full):
                 m.d.sync += in_place.eq(0)
-            with m.If(at[3]):
-                m.d.sync += received[:8].eq(byte)
             with m.If(at[4]):
+                m.d.sync += received[:8].eq(byte)
+            with m.If(at[5]):
                 m.d.sync += received[8:].eq(byte)
             m.d.sync += ring.ram.w_en.eq(at[-1] & ~full)
         with m.If(deframer.end):
@@ -116,12 +118,15 @@ class Pipe(wiring.Component):
         same_epoch = register(m, epoch == self._epoch, "same_epoch")
         in_session = register(m, self._session.any(), "in_session")
         new_session = register(m, received[:8] != self._session, "new_session")
-        m.d.sync += self.heard.eq(deframer.good & at[-1])
+        repeat = register(m, (serial - self._serial)[7] & ~hello, "repeat")
+        m.d.sync += self.heard.eq(deframer.good & at[-1] & ~repeat)
         m.d.sync += greeted.eq(self.heard & hello & new_session)
         m.d.sync += commit.eq(self.heard & ~hello & in_place & in_session)
         with m.If(self.heard & ~hello):
             m.d.sync += [self._epoch.eq(epoch), self._acknowledged.eq(received)]
             m.d.sync += self._missed.eq(same_epoch & (self._missed | ~in_place))
+        with m.If(self.heard & ~hello | greeted):
+            m.d.sync += self._serial.eq(serial)
         with m.If(commit):
             m.d.sync += accepted.eq(cursor - CRC_BYTES)
 
@@ -148,8 +153,9 @@ class Pipe(wiring.Component):
         accepted_high = Signal(len(inbound.end) - 8)
         index, rewind = Signal(range(BOARD_HEADER.size + 1)), Signal()
         status = Cat(epoch, missed, Const(ceil_log2(self.size) - 8, 3))
-        fields = [self._session, status, inbound.end[:8], accepted_high, inbound.position[-8:]]
-        header = Array([*fields, ring.position[:8], ring.position[8:]])
+        commands = [inbound.end[:8], accepted_high, inbound.position[-8:]]
+        replies = [ring.position[:8], ring.position[8:]]
+        header = Array([self._session, status, self._serial, *commands, *replies])
 
         # The host hears of every frame, and of each eighth of the buffer that becomes free.
         eighth = inbound.position[-4]

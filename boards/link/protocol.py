@@ -16,10 +16,14 @@ ESCAPE = 0x7D
 FLIP = 0x20
 CRC_BYTES = 4
 
-HOST_HEADER = struct.Struct("<BHH")
-"""Control; the payload's position in the command stream; reply bytes received."""
-BOARD_HEADER = struct.Struct("<BBHBH")
-"""Session; status; command bytes accepted, and consumed (top 8 bits); the payload's position."""
+HOST_HEADER = struct.Struct("<BBHH")
+"""Control; serial; the payload's position in the command stream; reply bytes received."""
+BOARD_HEADER = struct.Struct("<BBBHBH")
+"""Session; status; the newest serial heard; command bytes accepted, and consumed (top 8 bits); the
+payload's position."""
+
+SERIALS = 256
+"""The host numbers its frames. Up to half of this behind the newest, a frame is a repeat."""
 
 EPOCH_BITS = 4
 """The low end of control and status. A new epoch has the board resend what is unacknowledged."""

@@ -4,7 +4,7 @@ import secrets
 from typing import Protocol
 
 from gatelearn.boards.link import protocol
-from gatelearn.boards.link.protocol import BOARD_HEADER, FLAG, HOST_HEADER
+from gatelearn.boards.link.protocol import BOARD_HEADER, FLAG, HOST_HEADER, SERIALS
 from gatelearn.golden.errors import InputError
 
 _EPOCHS = 1 << protocol.EPOCH_BITS
@@ -50,6 +50,7 @@ class Session:
         self._session = 1 + secrets.randbelow(255)
         self._epoch, self._in_step = 0, False
         self._size = self._payload = 0
+        self._serial = self._echoed = 0
         self._sent = self._accepted = self._consumed = 0
         self._received = self._acknowledged = 0
         self._unaccepted, self._replies, self._partial = bytearray(), bytearray(), b""
@@ -61,7 +62,7 @@ class Session:
     def greet(self) -> bool:
         """Restarts the board's link and core, and returns whether it answered."""
         for _ in range(_GREETINGS):
-            hello = HOST_HEADER.pack(protocol.HELLO, 0, self._session)
+            hello = HOST_HEADER.pack(protocol.HELLO, 0, 0, self._session)
             self.line.write(protocol.encode_frame(hello))
             deadline, taken = self.line.now() + self._patience, False
             while (left := deadline - self.line.now()) > 0:
@@ -112,7 +113,10 @@ class Session:
 
     def _frame(self, payload: bytes | bytearray = b"") -> bytes:
         modulus = 2 * self._size
-        header = HOST_HEADER.pack(self._epoch, self._sent % modulus, self._received % modulus)
+        # Any further ahead of what the board is known to have heard, it would look like a repeat.
+        self._serial = min(self._serial + 1, self._echoed + SERIALS // 2 - 1)
+        positions = (self._sent % modulus, self._received % modulus)
+        header = HOST_HEADER.pack(self._epoch, self._serial % SERIALS, *positions)
         self._sent += len(payload)
         self._acknowledged = self._received
         return protocol.encode_frame(header + payload)
@@ -144,16 +148,20 @@ class Session:
         return [body for body in bodies if body and len(body) >= BOARD_HEADER.size]
 
     def _take(self, frame: bytes) -> None:
-        session, status, accepted, consumed, position = BOARD_HEADER.unpack_from(frame)
+        session, status, serial, accepted, consumed, position = BOARD_HEADER.unpack_from(frame)
         if session == 0 and self._accepted:
             raise LinkError(f"the board on {self.line.name} was restarted, and has lost its state")
+        echoed = self._echoed + (serial - self._echoed) % SERIALS
+        if session != self._session or echoed > self._serial:
+            return
+        self._echoed = echoed
         # Steps that look longer than the buffer go backwards: the frame has been said before.
         modulus = 2 * self._size
         gained = (accepted - self._accepted) % modulus
         freed = (consumed * (modulus >> 8) - self._consumed) % modulus
         skipped = (position - self._received) % modulus
         stale = gained > min(len(self._unaccepted), self._size - protocol.CRC_BYTES)
-        if stale or (session, status % _EPOCHS) != (self._session, self._epoch):
+        if stale or status % _EPOCHS != self._epoch:
             return
         del self._unaccepted[:gained]
         self._accepted += gained

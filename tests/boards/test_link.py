@@ -5,7 +5,7 @@ import contextlib
 
 import numpy as np
 import pytest
-from board_rigs import NoisyLine, Summer, SummerSpec, run_summer, served_on_a_terminal
+from board_rigs import EchoingLine, NoisyLine, Summer, SummerSpec, run_summer, served_on_a_terminal
 from copier import REGISTERS, Copier
 
 from gatelearn.boards.catalog import find_board
@@ -126,13 +126,36 @@ def test_results_wait_in_the_core_until_they_are_asked_for(board):
 @pytest.mark.parametrize("chance", [0.001, 0.01])
 @pytest.mark.parametrize("fault", ["drop", "corrupt", "duplicate", "repeat", "all"])
 def test_no_beat_is_lost_or_taken_twice_on_a_noisy_line(fault, chance, seed, repeatable_board):
-    """Other session numbers can make `repeat` fail: docs/link.md has that limit of the protocol."""
     board = repeatable_board
     line = NoisyLine(board, fault, chance / (8 if fault == "repeat" else 1), seed)
     link = connect(line, timeout=0.5)
     run_summer(link, frames=30, frame=100, seed=seed)
     run_summer(link, frames=600, frame=1, seed=seed)
     assert line.faults > 0
+
+
+@pytest.mark.parametrize("age", [1, 5, 9, 30, 100])
+@pytest.mark.parametrize("way", ["out", "in"])
+def test_a_frame_said_again_after_the_positions_have_wrapped_is_ignored(way, age, board):
+    line = EchoingLine(board, way, age)
+    link = connect(line)
+    run_summer(link, frames=60, frame=100)
+    run_summer(link, frames=2000, frame=1)
+    assert line.faults > 20
+    assert way == "in" or link.session.retries == 0
+
+
+def test_the_link_outlasts_more_lost_frames_than_it_has_serials(board):
+    line = NoisyLine(board, "drop", 0, 0)
+    link = connect(line, timeout=1)
+    for lost in (130, 200, 300):
+        line.chance = 1
+        for _ in range(lost):
+            link.session._go_back()
+        line.chance = 0
+        retries = link.session.retries
+        run_summer(link, frames=5, frame=5)
+        assert link.session.retries - retries <= 2
 
 
 def test_a_new_link_starts_afresh_after_one_that_broke_off(board):

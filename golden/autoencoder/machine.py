@@ -28,7 +28,7 @@ from gatelearn.golden.formats import Floats, Words
 MOST_SATURATIONS = 0xFFFF
 """The circuit's counter stops here."""
 
-_SIGNS = {Op.PLUS: 1, Op.ADD: 1, Op.MINUS: -1, Op.SUBTRACT: -1}
+_SIGNS = {Op.ADD: 1, Op.SUBTRACT: -1}
 _FIXED_CYCLES = [timing.fixed_cycles(op) for op in Op]
 
 
@@ -68,7 +68,9 @@ class Machine:
         self._network, self._loaded_stage = Network(spec), None
         self._tile = np.zeros(0, np.int64)
         self._a, self._index, self._place, self._error = Scalar(0), 0, 0, 0
-        self._length = self._unit = self._caller = 0
+        self._length = self._unit = self._tile_cycles = self._caller = 0
+        self._arithmetic = vector.Arithmetic(spec)
+        self._code = [(*i, _FIXED_CYCLES[i.op], _UNITS[i.op]) for i in self.program.instructions]
         self.reset()
 
     def reset(self) -> None:
@@ -125,47 +127,59 @@ class Machine:
         self._frame_due = self.cycle + delay + self.spec.values
 
     def _run(self) -> None:
-        """Until a WAIT finds nothing to do."""
-        code, scalars = self.program.instructions, self.scalars
-        units: Any = (self._control, self._scalar, self._network_op, self._vector)
-        while True:
-            op, address, indexed = code[self._counter]
-            if op == Op.WAIT and not (self._command or self._stream):
-                return
-            self._counter += 1
-            address += self._index * indexed
-            operand: Any = address if op < Op.LOAD else scalars[address]
-            cycles = units[op >> 3](op, operand)
-            self.cycle += cycles + _FIXED_CYCLES[op]
+        """Until a WAIT finds nothing to do.
 
-    def _control(self, op: Op, address: Any) -> int:
-        if op == Op.STORE:
-            self.scalars[address] = self._a
-            if self.events is not None:
-                self._note("scalar", self._a.word, -timing.STORE_LEAD, address)
-        elif op == Op.INDEX:
-            self._index = self.scalars[address].mantissa
-        elif op == Op.JUMP or (op == Op.UNLESS and self._a.mantissa <= 0):
+        A small network spends most of its time here, so the commonest instructions come first, and
+        A and the cycle count stay in local variables between them.
+        """
+        load, store, unless, index = Op.LOAD, Op.STORE, Op.UNLESS, Op.INDEX
+        plus, minus, wait = Op.PLUS, Op.MINUS, Op.WAIT
+        code, scalars, quiet = self._code, self.scalars, self.events is None
+        a, counter, cycle = self._a, self._counter, self.cycle
+        while True:
+            op, address, indexed, cycles, unit = code[counter]
+            counter += 1
+            if indexed:
+                address += self._index
+            if op is load:
+                a = scalars[address]
+            elif op is store and quiet:
+                scalars[address] = a
+            elif op is unless:
+                counter = counter if a.mantissa > 0 else address
+            elif op is plus or op is minus:
+                a, shifts = scalar.add(a, scalars[address], 1 if op is plus else -1)
+                cycle += shifts
+            elif op is index:
+                self._index = scalars[address].mantissa
+            else:
+                self._a, self._counter, self.cycle = a, counter, cycle
+                if op is wait and not (self._command or self._stream):
+                    self._counter -= 1
+                    return
+                cycle += unit(self, op, address if op < load else scalars[address])
+                a, counter = self._a, self._counter
+            cycle += cycles
+
+    def _control(self, op: Op, address: int) -> int:
+        if op == Op.JUMP:
             self._counter = address
+        elif op == Op.STORE:
+            self.scalars[address] = self._a
+            self._note("scalar", self._a.word, -timing.STORE_LEAD, address)
         elif op == Op.CALL:
             self._caller, self._counter = self._counter, address
         elif op == Op.RETURN:
             self._counter = self._caller
         elif op == Op.FINISH:
             self._command = Command.NONE
-        elif op == Op.SATURATED:
+        else:
             self.saturations += 1
         return 0
 
     def _scalar(self, op: Op, b: Scalar) -> int:
-        if op == Op.LOAD:
-            self._a = b
-            return 0
         if op in _SIGNS:
             result, cycles = scalar.add(self._a, b, _SIGNS[op])
-            if op in (Op.PLUS, Op.MINUS):
-                self._a = result
-                return cycles
         elif op == Op.MULTIPLY:
             result, cycles = scalar.multiply(self._a, b, self.spec.scalar_bits)
         else:
@@ -274,31 +288,37 @@ class Machine:
         self._frame_due = self.cycle + 1 + self.spec.values
         return len(beats)
 
-    def _vector(self, op: Op, b: Scalar) -> int:
-        if op == Op.TILE:
-            self._length, self._unit = b
-            return 0
-        if op in (Op.SUMS, Op.WEIGHTS):
-            return self._exchange(op)
-        spec, length = self.spec, self._length
-        block = self.layout.block(self.vectors, self._a.mantissa, length)
-        cycles = 2 * tile_words(length)
-        if op == Op.PUT:
-            block[-1] = 0
-            block[0], block[1 : length + 1] = vector.to_block(self._tile, self._unit)
-            return cycles
-        exponent, mantissas = int(block[0]), block[1 : length + 1].astype(np.int64)
-        if op == Op.DOT:
-            ours = vector.to_block(self._tile, self._unit)
-            return cycles + self._accept(vector.dot(spec, ours, (exponent, mantissas)))
-        exact = vector.scaled(spec, b, exponent - self._unit, mantissas)
+    def _set_tiles(self, op: Op, b: Scalar) -> int:
+        self._length, self._unit = b
+        self._tile_cycles = 2 * tile_words(self._length)
+        return 0
+
+    def _block_at_a(self) -> NDArray[np.int16]:
+        start = 2 * (self._a.mantissa - self.layout.base)
+        return self.vectors[start : start + self._tile_cycles]
+
+    def _accumulate(self, op: Op, b: Scalar) -> int:
+        block = self._block_at_a()
+        mantissas = block[1 : self._length + 1].astype(np.int64)
+        exact = self._arithmetic.scaled(b, block.item(0) - self._unit, mantissas)
         if op == Op.ACCUMULATE:
             exact += self._tile
-        self._tile = vector.wide_format(spec).saturate(exact)
-        self.saturations += int(np.count_nonzero(self._tile != exact))
-        return cycles
+        self._tile, clipped = self._arithmetic.saturate(exact)
+        self.saturations += clipped
+        return self._tile_cycles
 
-    def _exchange(self, op: Op) -> int:
+    def _put(self, op: Op, b: Scalar) -> int:
+        block = self._block_at_a()
+        block[-1] = 0
+        block[0], block[1 : self._length + 1] = vector.to_block(self._tile, self._unit)
+        return self._tile_cycles
+
+    def _dot(self, op: Op, b: Scalar) -> int:
+        block, ours = self._block_at_a(), vector.to_block(self._tile, self._unit)
+        theirs = block.item(0), block[1 : self._length + 1]
+        return self._tile_cycles + self._accept(self._arithmetic.dot(ours, theirs))
+
+    def _exchange(self, op: Op, b: Scalar) -> int:
         """Moves a tile from the network's sums, or to its weights."""
         length, in_lanes = self._length, self._place <= IN_LANES
         start = self._lane_position if in_lanes else self._in_lanes + self._place
@@ -317,6 +337,16 @@ class Machine:
     def _note(self, channel: str, value: int, delay: int, place: int = 0) -> None:
         if self.events is not None:
             self.events.append(Event(channel, value, self.cycle + delay, place))
+
+
+_UNITS: dict[Op, Any] = {
+    op: (Machine._control, Machine._scalar, Machine._network_op)[op >> 3]
+    for op in Op
+    if op < Op.TILE
+}
+_UNITS |= {Op.TILE: Machine._set_tiles, Op.SUMS: Machine._exchange, Op.WEIGHTS: Machine._exchange}
+_UNITS |= {Op.TAKE: Machine._accumulate, Op.ACCUMULATE: Machine._accumulate}
+_UNITS |= {Op.PUT: Machine._put, Op.DOT: Machine._dot}
 
 
 def _at(by_place: Words, segment: Segment) -> Words:

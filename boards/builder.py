@@ -9,16 +9,16 @@ from gatelearn.boards.bare_top import KEEP_APART, BareTop
 from gatelearn.boards.board import Board, Pll
 from gatelearn.boards.flow import TIMING_LOG, Flow, Stage
 from gatelearn.boards.top import BoardTop
-from gatelearn.golden.errors import InputError
+from gatelearn.golden.errors import CheckFailed, InputError
 from gatelearn.hdl.core import Core
 
 LOADER = "openFPGALoader"
 
-_ROUTES = 4
+_ROUTES, _PLACEMENTS = 4, 3
 # On a full chip the second router takes a tenth of the time, but leaves a few detours.
 _SECOND_ROUTER = ["--router=router2"]
 _TIMING_DRIVEN = ["--placer-heap-timingweight=30", "--placer-heap-critexp=4"]
-_SPREAD_OUT = ["--placer=static", "--tmg-ripup"]
+_SPREAD_OUT, _RIP_UP = ["--placer=static"], ["--tmg-ripup"]
 # A new clock changes the netlist a little, and with it the placement.
 _ROUTED_SHARE = 0.92
 
@@ -122,13 +122,21 @@ def _route(
     if stop_after != "synthesis":
         announce(f"placing{'' if stop_after else ' and routing'} for {pll.mhz:.5g} MHz")
         large, named = flow.anchor(seed), {word.partition("=")[0] for word in options}
-        usual = _SECOND_ROUTER if flow.board.family.congests else []
+        usual = _SECOND_ROUTER + _SPREAD_OUT * spread if flow.board.family.congests else []
         if large:
-            usual = _SPREAD_OUT if spread else _SECOND_ROUTER + _TIMING_DRIVEN
+            usual = _SPREAD_OUT + _RIP_UP if spread else _SECOND_ROUTER + _TIMING_DRIVEN
         mend = large and not spread and "--write" not in named
         options = [*(word for word in usual if word.partition("=")[0] not in named), *options]
-    flow.route(pll.mhz, ["--seed", str(seed), *options], stop_after, mend=mend)
-    return None if stop_after == "synthesis" else flow.fmax_mhz()
+    for attempt in range(seed, seed + _PLACEMENTS):
+        try:
+            flow.route(pll.mhz, ["--seed", str(attempt), *options], stop_after, mend=mend)
+            return None if stop_after == "synthesis" else flow.fmax_mhz()
+        except tools.Stalled:
+            announce(f"the placement of seed {attempt} cannot be routed")
+    raise CheckFailed(
+        f"the chip is too congested to route, with seeds {seed} to {seed + _PLACEMENTS - 1}; "
+        "make the design smaller, or try another --seed"
+    )
 
 
 def _result(flow: Flow, pll: Pll, fmax: float | None, stop_after: Stage | None) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,6 +26,19 @@ _ROUTED, _FIRST_LOG = "top.routed.json", "top.first.tim"
 _CELLS = "top.cells.json"
 _LEAST_MENDING_SECONDS = 300
 _STOPS = {"synthesis": "--pack-only", "placement": "--no-route"}
+# Rounds of the second router without a new low: while it is losing ground, and in any case.
+_LOSING_ROUNDS, _LEVEL_ROUNDS, _FEW_WIRES = 50, 1000, 20
+
+
+def router_diverges(log: str) -> bool:
+    """Whether nextpnr's second router, which never gives up, shows that it will not finish."""
+    shared = [int(n) for n in re.findall(r"wires=\d+ overused=(\d+) ", log)]
+    if not shared or not shared[-1]:
+        return False
+    fewest = min(filter(None, shared))
+    rounds = len(shared) - shared.index(fewest)
+    losing = shared[-1] > max(fewest, _FEW_WIRES)
+    return rounds > (_LOSING_ROUNDS if losing else _LEVEL_ROUNDS)
 
 
 def discard_bitstreams(folder: Path) -> None:
@@ -78,20 +90,27 @@ class Flow:
     ) -> None:
         """Runs nextpnr, which leaves its log, with the critical path, in `TIMING_LOG`.
 
-        With `mend`, a second run then routes again whatever misses the clock.
+        With `mend`, a second run then routes again whatever misses the clock. Raises
+        `tools.Stalled` if this placement cannot be routed.
         """
         own = ["--freq", str(mhz), "--timing-allow-fail", "--report", _REPORT, *options]
         # The command ends by naming its output, which only a routed design has.
         command = [*self._nextpnr[:-2], _STOPS[stop_after]] if stop_after else self._nextpnr
         if stop_after or not mend:
-            return self._run([*command, *own])
+            return self._run_nextpnr([*command, *own])
         started = time.monotonic()
         try:
-            self._run([*command, *own, "--write", _ROUTED])
+            self._run_nextpnr([*command, *own, "--write", _ROUTED])
             if self.fmax_mhz() < mhz:
                 self._mend(own, max(2 * (time.monotonic() - started), _LEAST_MENDING_SECONDS))
         finally:
             (self.folder / _ROUTED).unlink(missing_ok=True)
+
+    def _run_nextpnr(self, command: list[str]) -> None:
+        log = self.folder / TIMING_LOG
+        log.write_bytes(b"")
+        tool, *words = command
+        tools.run(tool, words, self.folder, lambda: router_diverges(log.read_text("utf-8")))
 
     def _mend(self, options: Sequence[str], seconds: float) -> None:
         """If the router stalls for `seconds`, the first route stands."""
@@ -103,10 +122,11 @@ class Flow:
         at = words.index("--lpf")
         words[at : at + 2] = ["--no-pack", "--no-place"]
         report = (self.folder / _REPORT).read_bytes()
+        deadline = time.monotonic() + seconds
         try:
-            tools.run(tool, [*words, *options], self.folder, seconds)
+            tools.run(tool, [*words, *options], self.folder, lambda: time.monotonic() > deadline)
             first = mending.graft(first, config.read_text(encoding="utf-8"))
-        except subprocess.TimeoutExpired:
+        except tools.Stalled:
             (self.folder / _REPORT).write_bytes(report)
             (self.folder / _FIRST_LOG).replace(log)
         config.write_text(first, encoding="utf-8")

@@ -5,10 +5,16 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from gatelearn.golden.errors import CheckFailed, InputError
+
+_SECONDS_BETWEEN_LOOKS = 1
+
+
+class Stalled(CheckFailed):
+    """A tool was stopped because it was getting nowhere."""
 
 
 def command(tool: str) -> list[str]:
@@ -28,13 +34,14 @@ def command(tool: str) -> list[str]:
     return [os.path.abspath(found)]
 
 
-def run(tool: str, arguments: Sequence[str], folder: Path, seconds: float | None = None) -> str:
-    """Runs a tool in `folder` and returns what it printed.
+def run(
+    tool: str, arguments: Sequence[str], folder: Path, stalled: Callable[[], bool] = lambda: False
+) -> str:
+    """Runs a tool in `folder` and returns what it printed. It is stopped once `stalled()`.
 
-    Name files relative to `folder`: the YoWASP tools see a private, empty `/tmp`. After
-    `seconds` it is stopped, with `subprocess.TimeoutExpired`.
+    Name files relative to `folder`: the YoWASP tools see a private, empty `/tmp`.
     """
-    done = subprocess.run(
+    with subprocess.Popen(
         [*command(tool), *arguments],
         cwd=folder,
         stdin=subprocess.DEVNULL,
@@ -42,10 +49,23 @@ def run(tool: str, arguments: Sequence[str], folder: Path, seconds: float | None
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-        timeout=seconds,
-    )
-    if done.returncode:
-        lines = done.stdout.strip().splitlines() or [f"exit status {done.returncode}"]
+    ) as process:
+        try:
+            while (printed := _printed(process)) is None:
+                if stalled():
+                    raise Stalled(f"{tool} stalled in {folder}")
+        finally:
+            process.kill()
+    if process.returncode:
+        lines = printed.strip().splitlines() or [f"exit status {process.returncode}"]
         cause = next((line for line in lines if "ERROR" in line), lines[-1])
         raise CheckFailed(f"{tool} failed in {folder}: {cause.strip()}")
-    return done.stdout
+    return printed
+
+
+def _printed(process: subprocess.Popen[str]) -> str | None:
+    """None if it is still running."""
+    try:
+        return process.communicate(timeout=_SECONDS_BETWEEN_LOOKS)[0]
+    except subprocess.TimeoutExpired:
+        return None

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from gatelearn.boards import builder, tools
 from gatelearn.boards.catalog import boards as all_boards
 from gatelearn.boards.catalog import find_board
 from gatelearn.boards.estimate import LOGIC, LOGIC_ERROR
-from gatelearn.boards.flow import Flow
+from gatelearn.boards.flow import Flow, router_diverges
 from gatelearn.boards.top import BoardTop
 from gatelearn.golden.errors import CheckFailed, InputError
 from gatelearn.scripts import api, boards, cli
@@ -85,6 +86,34 @@ def test_mending_a_route_changes_nothing_but_wires_and_the_order_of_lut_inputs(t
     assert (tmp_path / "top.first.tim").exists()
     assert any("CIB.J" in line for line in settings[True])
     assert settings[False] == settings[True]
+
+
+def router_log(*shared):
+    rounds = (
+        f"iter={i} wires=9 overused={n} overuse={n} archfail=NA" for i, n in enumerate(shared)
+    )
+    return "\n".join(rounds)
+
+
+def test_a_router_that_loses_ground_is_told_from_a_slow_one():
+    assert not router_diverges("")
+    assert not router_diverges(router_log(*range(500, 0, -1), *[1, 3] * 200))
+    assert not router_diverges(router_log(90, 1, 0, *[4] * 200))
+    assert router_diverges(router_log(3000, 80, *range(81, 140)))
+    assert router_diverges(router_log(90, *[1] * 1001))
+
+
+def test_a_placement_that_cannot_be_routed_gives_way_to_the_next(tmp_path, monkeypatch):
+    """A stand-in for nextpnr diverges on seed 1 and on seeds from 3, and never ends."""
+    (tmp_path / "lost").write_text(router_log(*range(100, 200)))
+    real = shlex.join(tools.command("nextpnr-ice40"))
+    script = f'case "$*" in *"--seed 2 "*) exec {real} "$@";; esac; cp ../lost top.tim'
+    fake_tool(tmp_path, monkeypatch, "NEXTPNR_ICE40", f"{script}; exec sleep 600")
+    board, said = find_board("icebreaker"), []
+    assert builder.measure_core(Summer(), board, tmp_path / "out", announce=said.append)["fmax_mhz"]
+    assert said[-1] == "the placement of seed 1 cannot be routed"
+    with pytest.raises(CheckFailed, match="too congested to route, with seeds 3 to 5"):
+        builder.measure_core(Summer(), board, tmp_path / "out", seed=3)
 
 
 def test_a_missed_clock_fails_and_leaves_no_bitstream(tmp_path, capsys):

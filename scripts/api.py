@@ -210,11 +210,12 @@ def train(
         raise InputError(f"stop_after must be at least 1, got {stop_after}")
     _check_output(out, data, labels, weights)
     dataset = load_data(choice, data, labels, previous)
+    notes = spelling_warnings(dataset)
     if weights is None:
         spec = choice.spec if previous else learner.adapt(choice.spec, dataset, choice.fixed)
     else:
         previous = learner.imported(choice.spec, choice.fixed, dataset, weights, seed)
-        spec = registry.of_model(previous).spec
+        spec, notes = registry.of_model(previous).spec, [*notes, *previous.info["warnings"]]
 
     def named(model: Model) -> Model:
         model.info["preset"] = choice.name
@@ -231,7 +232,7 @@ def train(
             stop_after=stop_after,
         )
         model = named(learner.train(spec, dataset, run, previous))
-        model.info["warnings"] = [*model.info.get("warnings", ()), *spelling_warnings(dataset)]
+        model.info["warnings"] = [*model.info.get("warnings", ()), *notes]
         if out is not None:
             model.save(out)
             checkpoints.discard(resume)

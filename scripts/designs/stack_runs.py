@@ -18,7 +18,7 @@ from gatelearn.scripts.designs.network_training import Phase, clip_warnings, fit
 from gatelearn.scripts.designs.stack_data import fit_scaling, samples_of, shifted, to_frames
 
 NAME = "stacked-autoencoder"
-_SURVEYED_SAMPLES = 8192
+SURVEYED_SAMPLES = 8192
 
 
 def lead_iterations(spec: StackSpec, model: Model | None) -> list[int]:
@@ -66,7 +66,7 @@ def train(spec: StackSpec, data: Dataset, run: Run, resume: Model | None) -> Mod
 
     model = fit(phases, frames[order], run, resume, wrap, varied if spec.shift else None)
     model.info["warnings"] += clip_warnings(spec, clipped)
-    model.info["warnings"] += _survey(spec, model, frames[order[:_SURVEYED_SAMPLES]])
+    model.info["warnings"] += _survey(spec, model, frames[order[:SURVEYED_SAMPLES]])
     return model
 
 

@@ -11,16 +11,18 @@ from gatelearn.golden.autoencoder import reference
 from gatelearn.golden.autoencoder.layers import Parameters, stages_of
 from gatelearn.golden.autoencoder.stack_spec import StackSpec
 from gatelearn.golden.errors import InputError
-from gatelearn.golden.formats import Format
+from gatelearn.golden.formats import Floats, Format, ceil_div
 from gatelearn.golden.model_file import Model, read_npz
 from gatelearn.scripts import labels
 from gatelearn.scripts.data import Dataset, with_labels
 from gatelearn.scripts.designs import network_models as models
 from gatelearn.scripts.designs import stack_data
 from gatelearn.scripts.designs.network_engines import Arrays
-from gatelearn.scripts.designs.stack_runs import NAME
+from gatelearn.scripts.designs.stack_runs import NAME, SURVEYED_SAMPLES
 
 _MOST_INT_BITS = 6
+# A softened unit keeps some room to learn in. A conversion may change this share of the answers.
+_FILLED, _MOST_CHANGED = 15 / 16, 0.01
 
 
 def plain_arrays(spec: StackSpec, model: Model) -> Arrays:
@@ -57,6 +59,9 @@ def imported(
     int_bits = min(math.frexp(largest)[1] + 1, _MOST_INT_BITS)
     if "weight" not in fixed and int_bits > spec.weight.int_bits:
         spec = spec.replace(weight=Format(True, int_bits, spec.weight.bits - int_bits))
+    some = samples.values[:: ceil_div(len(samples.values), SURVEYED_SAMPLES)]
+    inputs = spec.input.real(scaling.to_words(some, spec.input)[0])
+    weights, warnings = _within_formats(spec, weights, inputs)
     if "classes" in arrays:
         given = np.ravel(arrays["classes"])
         names = with_labels(Dataset(np.empty((classes, 0)), (), "the softmax"), given).labels
@@ -72,7 +77,37 @@ def imported(
         scaling=scaling,
         columns=data.columns,
         arrays=reference.first_parameters(spec, seed) | weights | progress,
+        info={"warnings": warnings},
     )
+
+
+def _within_formats(spec: StackSpec, given: Parameters, x: Floats) -> tuple[Parameters, list[str]]:
+    """Scales down each hidden unit that does not fit, and says what that did to `x`'s answers.
+
+    A unit keeps the boundary at which it is half on, and only turns more softly there.
+    """
+    centred = reference.textbook(given, -reference.CENTRE)
+    fitted, softened = dict(centred), 0
+    for layer in stages_of(spec)[-1].layers[:-1]:
+        matrix, bias = centred[layer.weights], centred[layer.biases]
+        excess = np.maximum(
+            np.abs(matrix).max(axis=1) / spec.weight.real(spec.weight.max),
+            np.abs(bias) / spec.net.real(spec.net.max),
+        )
+        divisor = np.where(excess > 1, excess / _FILLED, 1)
+        fitted |= {layer.weights: matrix / divisor[:, np.newaxis], layer.biases: bias / divisor}
+        softened += np.count_nonzero(excess > 1)
+    if not softened:
+        return given, []
+    before, after = (reference.forward(spec, p, x)[1].argmax(axis=1) for p in (centred, fitted))
+    changed = np.count_nonzero(before != after)
+    effect = (
+        f"scaling down {softened} of the network's units, to fit {spec.weight} weights and "
+        f"{spec.net} biases, changes its answer for {changed} of {len(x):,} samples"
+    )
+    if not spec.iterations and changed > _MOST_CHANGED * len(x):
+        raise InputError(f"{effect}; fine-tune it, or fit it on scaled data")
+    return reference.textbook(fitted), [effect]
 
 
 def _arrays_of(source: Any) -> Mapping[str, Any]:

@@ -161,6 +161,19 @@ def test_a_scikit_learn_network_is_loaded_and_fine_tuned(classes):
     assert tuned.info["training_error"] < prediction.summary["label_error"] / 2
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_units_too_steep_for_the_formats_are_softened_or_refused():
+    raw = 3 * X
+    peer = MLPClassifier((32,), activation="logistic", max_iter=100, random_state=0).fit(raw, Y)
+    as_is = api.train(STACK, raw, labels=Y, weights=peer, settings={"iterations": 0})
+    assert "scaling down" in as_is.info["warnings"][-1]
+    assert np.mean(api.predict(as_is, raw).columns["label"].astype(int) != peer.predict(raw)) < 0.01
+    with pytest.raises(InputError, match="samples; fine-tune it"):
+        api.train(STACK, raw, labels=Y, weights=peer, settings={"iterations": 0, "weight": "Q2.16"})
+    tuned = api.train(STACK, 100 * raw, labels=Y, weights=peer, settings={"iterations": 20})
+    assert tuned.info["training_error"] < 0.05
+
+
 def test_as_a_scikit_learn_classifier():
     names = np.array(["c", "a", "b"])[Y % 3]
     stack = Classifier(STACK, settings={"hidden": 16, "iterations": 30}).fit(X, names)
@@ -182,7 +195,7 @@ def layers(**changes):
         (layers(W2=np.ones((3, 10))), r"W2 must be \(10, 3\)"),
         (layers(W1=np.ones((3, 9))), "64 columns, but there are 9 inputs"),
         (layers(b1=np.full(3, np.nan)), "finite numbers"),
-        (layers(W1=np.full((3, 64), 500)), "W1 reaches"),
+        (layers(W1=np.zeros((3, 64)), W2=500 * np.eye(10, 3)), "W2 reaches"),
         (layers(classes=np.arange(1, 11)), "has the label '0'"),
         (layers(classes=np.zeros(10)), "different"),
         (MLPClassifier(), "a fitted MLPClassifier"),

@@ -90,6 +90,10 @@ class Design(ABC, Generic[S]):
         It is the same every time. Without `data`, the stimulus is seeded noise.
         """
 
+    def configure(self, preset: S, settings: Mapping[str, Any]) -> S:
+        """A preset under a user's settings. Fields that they leave alone may follow."""
+        return preset.replace(**settings)
+
     def input_format(self, spec: S) -> Format:
         """The format of the values on `s_axis`, after a model's scaling."""
         return Format.parse(spec.to_dict()["input"])

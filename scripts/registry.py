@@ -52,7 +52,7 @@ def resolve(reference: DesignRef, settings: Mapping[str, Any] | None = None) -> 
     name = name.lower()
     for design in designs():
         if name in design.presets:
-            spec = design.presets[name].replace(**settings)
+            spec = design.configure(design.presets[name], settings)
             return Choice(design, spec, name, frozenset(settings))
     presets = [preset for design in designs() for preset in design.presets]
     raise InputError(f"{name!r} is neither a preset nor a .toml file; {suggest(name, presets)}")

@@ -1,6 +1,7 @@
 """The self-organizing map, as the commands see it."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,6 +33,11 @@ class SomDesign(Learner[SomSpec]):
         "som-cosine": "the deep SOM's module: unit-length neurons, and winners-share-all output",
     }
     model_fields = frozenset({"rows", "cols", "inputs", "metric", "input", "weight", "scale"})
+
+    def configure(self, preset: SomSpec, settings: Mapping[str, Any]) -> SomSpec:
+        if str(settings.get("metric")).strip().lower() == "cosine":  # Its weights reach 2.
+            settings = {"weight": Format(False, 1, preset.weight.frac_bits), **settings}
+        return preset.replace(**settings)
 
     def core(self, spec: SomSpec, *, model: Model | None = None, trace: bool = False) -> "Core":
         from gatelearn.hdl.som.core import SomCore
@@ -95,6 +101,8 @@ class SomDesign(Learner[SomSpec]):
                 wanted |= dict.fromkeys(("input", "weight"), Format.parse("Q1.15"))
             elif data.values.min() < 0:
                 wanted |= {"input": Format.parse("Q1.11"), "weight": Format.parse("Q2.16")}
+            if "input" in wanted:  # A preset's accumulator was sized for its own formats.
+                wanted["accumulator"] = None
         if not spec.learning:
             wanted |= _codebook_shape(spec, data, fixed)
         return dataclasses.replace(spec, **{k: v for k, v in wanted.items() if k not in fixed})

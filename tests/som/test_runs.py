@@ -167,3 +167,13 @@ def test_som_fast_is_as_good_as_minisom_with_its_metric(datasets):
     ours = api.predict(model, test).summary["quantisation_error"]
     print(f"quantisation error {ours:.3f}, MiniSom's {theirs:.3f}")
     assert ours <= 1.02 * theirs
+
+
+@pytest.mark.parametrize("preset", ["som", "som-tiny"])
+def test_the_cosine_metric_brings_a_weight_format_with_it(preset, blobs):
+    data, labels = blobs
+    model = api.train(preset, data - 500, settings=SMALL | {"metric": "Cosine"}, labels=labels)
+    assert model.info["label_error"] < 0.02
+    assert registry.resolve(preset, {"metric": "cosine"}).spec.weight.int_bits == 1
+    with pytest.raises(InputError, match="needs weights up to 2"):
+        registry.resolve(preset, {"metric": "cosine", "weight": "UQ0.16"})

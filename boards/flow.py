@@ -1,9 +1,10 @@
 """One pass of a top through yosys, nextpnr and the packer, in a folder of its own."""
 
 import json
+import math
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,7 +25,8 @@ ALLOW_COLLISIONS = (
 _REPORT = "top.report.json"
 _ROUTED, _FIRST_LOG = "top.routed.json", "top.first.tim"
 _CELLS = "top.cells.json"
-_LEAST_MENDING_SECONDS = 300
+_LEAST_MENDING_SECONDS, _MENDING_RUNS = 300, 2
+_SLACK_ROUNDING = 0.01
 _STOPS = {"synthesis": "--pack-only", "placement": "--no-route"}
 # Rounds of the second router without a new low: while it is losing ground, and in any case.
 _LOSING_ROUNDS, _LEVEL_ROUNDS, _FEW_WIRES = 50, 1000, 20
@@ -93,43 +95,62 @@ class Flow:
         With `mend`, a second run then routes again whatever misses the clock. Raises
         `tools.Stalled` if this placement cannot be routed.
         """
-        own = ["--freq", str(mhz), "--timing-allow-fail", "--report", _REPORT, *options]
+        own = ["--timing-allow-fail", "--report", _REPORT, *options]
         # The command ends by naming its output, which only a routed design has.
         command = [*self._nextpnr[:-2], _STOPS[stop_after]] if stop_after else self._nextpnr
         if stop_after or not mend:
-            return self._run_nextpnr([*command, *own])
+            return self._run_nextpnr([*command, *own], mhz)
         started = time.monotonic()
         try:
-            self._run_nextpnr([*command, *own, "--write", _ROUTED])
+            self._run_nextpnr([*command, *own, "--write", _ROUTED], mhz)
             if self.fmax_mhz() < mhz:
-                self._mend(own, max(2 * (time.monotonic() - started), _LEAST_MENDING_SECONDS))
+                seconds = max(2 * (time.monotonic() - started), _LEAST_MENDING_SECONDS)
+                self._mend(mhz, own, seconds)
         finally:
             (self.folder / _ROUTED).unlink(missing_ok=True)
 
-    def _run_nextpnr(self, command: list[str]) -> None:
-        log = self.folder / TIMING_LOG
+    def _run_nextpnr(
+        self,
+        command: list[str],
+        mhz: float,
+        hopeless: Callable[[str], bool] = router_diverges,
+        seconds: float = math.inf,
+    ) -> None:
+        """Stops it once its log is `hopeless`, or after `seconds`."""
+        log, deadline = self.folder / TIMING_LOG, time.monotonic() + seconds
         log.write_bytes(b"")
-        tool, *words = command
-        tools.run(tool, words, self.folder, lambda: router_diverges(log.read_text("utf-8")))
 
-    def _mend(self, options: Sequence[str], seconds: float) -> None:
-        """If the router stalls for `seconds`, the first route stands."""
-        config, log = self.folder / "top.config", self.folder / TIMING_LOG
-        first = config.read_text(encoding="utf-8")
-        mending.prepare(self.folder / _ROUTED)
+        def stalled() -> bool:
+            return time.monotonic() > deadline or hopeless(log.read_text("utf-8"))
+
+        tools.run(command[0], [*command[1:], "--freq", str(mhz)], self.folder, stalled)
+
+    def _mend(self, mhz: float, options: Sequence[str], seconds: float) -> None:
+        """A run that stalls leaves no route, so the next aims at the best clock that it reached.
+
+        Each has `seconds`. If that one stalls too, the first route stands.
+        """
+        config, log, report = (self.folder / name for name in ("top.config", TIMING_LOG, _REPORT))
+        first, first_report = config.read_text(encoding="utf-8"), report.read_bytes()
+        first_mhz = self.fmax_mhz()
         log.replace(self.folder / _FIRST_LOG)
-        tool, *words = (_ROUTED if word == "top.json" else word for word in self._nextpnr)
-        at = words.index("--lpf")
-        words[at : at + 2] = ["--no-pack", "--no-place"]
-        report = (self.folder / _REPORT).read_bytes()
-        deadline = time.monotonic() + seconds
-        try:
-            tools.run(tool, [*words, *options], self.folder, lambda: time.monotonic() > deadline)
-            first = mending.graft(first, config.read_text(encoding="utf-8"))
-        except tools.Stalled:
-            (self.folder / _REPORT).write_bytes(report)
-            (self.folder / _FIRST_LOG).replace(log)
+        command = [_ROUTED if word == "top.json" else word for word in self._nextpnr]
+        at = command.index("--lpf")
+        command[at : at + 2] = ["--no-pack", "--no-place"]
+        for _ in range(_MENDING_RUNS):
+            mending.prepare(self.folder / _ROUTED, mhz)
+            try:
+                self._run_nextpnr([*command, *options], mhz, mending.thrashes, seconds)
+                config.write_text(mending.graft(first, config.read_text("utf-8")), "utf-8")
+                return
+            except tools.Stalled:
+                if (best := mending.best_round(log.read_text("utf-8"))) is None:
+                    break
+                if (mhz := 1000 / (1000 / mhz + best[0] + _SLACK_ROUNDING)) <= first_mhz:
+                    break
         config.write_text(first, encoding="utf-8")
+        report.write_bytes(first_report)
+        (self.folder / _FIRST_LOG).replace(log)
 
     def retune(self, pll: Pll) -> None:
         """Changes the clock of the routed design, and says so at the end of its log."""

@@ -9,21 +9,42 @@ import re
 from pathlib import Path
 
 _FABRIC = ("CIB", "VCIB", "TAP_DRIVE")
+# The router gets this many arcs to better its best round. Runs that ended well took up to 126,000.
+_PATIENCE = 150_000
 
 
-def prepare(routed: Path) -> None:
+def prepare(routed: Path, mhz: float) -> None:
     """Edits nextpnr's JSON, whose settings win over any option, for the first router."""
     design = json.loads(routed.read_text(encoding="utf-8"))
     top = design["modules"]["top"]
-    top["settings"] |= {"router": "router1", "router/tmg_ripup": "1"}
+    top["settings"] |= {
+        "router": "router1",
+        "router/tmg_ripup": "1",
+        "target_freq": f"{mhz * 1e6:f}",
+    }
     nets = {name: net["attributes"] for name, net in top["netnames"].items()}
     # The router starts only if it has a net to route. Clocks are laid anew, and need free wires.
     spare = next(
         net for name, net in nets.items() if "_LUT4_" in name and "->" in net.get("ROUTING", "")
     )
     for net in (spare, *(net for net in nets.values() if "ECP5_IS_GLOBAL" in net)):
-        del net["ROUTING"]
+        net.pop("ROUTING", None)
     routed.write_text(json.dumps(design), encoding="utf-8")
+
+
+def best_round(log: str) -> tuple[float, int] | None:
+    """The least that a whole route was late by, in ns, and the arcs routed again since then."""
+    rounds = list(re.finditer(r"ripped up due to negative slack WNS=(-?[\d.]+)ns", log))
+    if not rounds:
+        return None
+    best = max(rounds, key=lambda found: float(found[1]))
+    reports = re.findall(r"(?m)^Info: +\d+ \|", log[best.end() :])  # One for each 1,000 arcs.
+    return -float(best[1]), 1000 * len(reports)
+
+
+def thrashes(log: str) -> bool:
+    """Whether rip-up has long stopped gaining. An arc that is simply too long can cause that."""
+    return (best := best_round(log)) is not None and best[1] > _PATIENCE
 
 
 def graft(first: str, second: str) -> str:

@@ -56,6 +56,7 @@ def run(
                     raise Stalled(f"{tool} stalled in {folder}")
         finally:
             process.kill()
+            process.wait()
     if process.returncode:
         lines = printed.strip().splitlines() or [f"exit status {process.returncode}"]
         cause = next((line for line in lines if "ERROR" in line), lines[-1])

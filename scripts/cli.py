@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -215,6 +216,8 @@ def _fail(message: str, status: int, error: BaseException) -> NoReturn:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
+    if arguments is None:  # So that a cancelled job also stops the tools that it started.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(cli.main(arguments, prog_name="gatelearn", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:

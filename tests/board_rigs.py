@@ -185,3 +185,10 @@ async def multiplies_and_looks_up(bench):
         bench.send([beat])
         bench.expect("m_axis", Const.cast(Cat(parts)).value)
     await bench.drain()
+
+
+def fake_tool(folder, monkeypatch, variable, script):
+    program = folder / "tool"
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    program.chmod(0o755)
+    monkeypatch.setenv(variable, str(program))

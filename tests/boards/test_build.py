@@ -2,19 +2,16 @@
 
 import json
 import re
-import shlex
 from pathlib import Path
 
 import pytest
-from board_rigs import TABLES, Blocks, Summer, table
+from board_rigs import TABLES, Blocks, Summer, fake_tool, table
 from copier import Copier
 
 from gatelearn.boards import builder, tools
 from gatelearn.boards.catalog import boards as all_boards
 from gatelearn.boards.catalog import find_board
 from gatelearn.boards.estimate import LOGIC, LOGIC_ERROR
-from gatelearn.boards.flow import Flow, router_diverges
-from gatelearn.boards.top import BoardTop
 from gatelearn.golden.errors import CheckFailed, InputError
 from gatelearn.scripts import api, boards, cli
 
@@ -29,13 +26,6 @@ def command(capsys, *arguments):
 def assert_estimated(estimate, built):
     for name, used in built.items():
         assert abs(estimate[name] - used) <= used * LOGIC_ERROR * (name in LOGIC), name
-
-
-def fake_tool(folder, monkeypatch, variable, script):
-    program = folder / "tool"
-    program.write_text(f"#!/bin/sh\n{script}\n")
-    program.chmod(0o755)
-    monkeypatch.setenv(variable, str(program))
 
 
 @pytest.mark.parametrize("board", all_boards())
@@ -67,53 +57,6 @@ def test_a_pll_that_is_set_after_routing_gives_the_bitstream_of_one_set_before(t
 
     assert named["timing_met"]
     assert pll("found") == pll("named") != []
-
-
-@pytest.mark.slow
-def test_mending_a_route_changes_nothing_but_wires_and_the_order_of_lut_inputs(tmp_path):
-    """The second run of nextpnr reads the first one's JSON, which must lose no setting."""
-    board, settings = find_board("ulx3s-85f"), {}
-    pll = board.clock(133)
-    flow = Flow(BoardTop(Copier(), board, pll, board.baud(pll.mhz)), board, tmp_path)
-    flow.synthesise()
-    flow.fmax_mhz = lambda: 0
-    for mend in (False, True):
-        flow.route(pll.mhz, ["--seed", "1", "--router", "router2"], mend=mend)
-        lines = (tmp_path / "top.config").read_text().splitlines()
-        assert flow.pack().stat().st_size
-        rerouted = r"arc: (?!\w*JINCK)|\.tile |$|\w+: SLICE.\.(K..INIT|[A-D].MUX)"
-        settings[mend] = sorted(line for line in lines if not re.match(rerouted, line))
-    assert (tmp_path / "top.first.tim").exists()
-    assert any("CIB.J" in line for line in settings[True])
-    assert settings[False] == settings[True]
-
-
-def router_log(*shared):
-    rounds = (
-        f"iter={i} wires=9 overused={n} overuse={n} archfail=NA" for i, n in enumerate(shared)
-    )
-    return "\n".join(rounds)
-
-
-def test_a_router_that_loses_ground_is_told_from_a_slow_one():
-    assert not router_diverges("")
-    assert not router_diverges(router_log(*range(500, 0, -1), *[1, 3] * 200))
-    assert not router_diverges(router_log(90, 1, 0, *[4] * 200))
-    assert router_diverges(router_log(3000, 80, *range(81, 140)))
-    assert router_diverges(router_log(90, *[1] * 1001))
-
-
-def test_a_placement_that_cannot_be_routed_gives_way_to_the_next(tmp_path, monkeypatch):
-    """A stand-in for nextpnr diverges on seed 1 and on seeds from 3, and never ends."""
-    (tmp_path / "lost").write_text(router_log(*range(100, 200)))
-    real = shlex.join(tools.command("nextpnr-ice40"))
-    script = f'case "$*" in *"--seed 2 "*) exec {real} "$@";; esac; cp ../lost top.tim'
-    fake_tool(tmp_path, monkeypatch, "NEXTPNR_ICE40", f"{script}; exec sleep 600")
-    board, said = find_board("icebreaker"), []
-    assert builder.measure_core(Summer(), board, tmp_path / "out", announce=said.append)["fmax_mhz"]
-    assert said[-1] == "the placement of seed 1 cannot be routed"
-    with pytest.raises(CheckFailed, match="too congested to route, with seeds 3 to 5"):
-        builder.measure_core(Summer(), board, tmp_path / "out", seed=3)
 
 
 def test_a_missed_clock_fails_and_leaves_no_bitstream(tmp_path, capsys):

@@ -76,12 +76,12 @@ def reciprocal(a: Scalar, spec: NetworkSpec) -> Timed:
     """Of a positive, normalised scalar."""
     unit, top = spec.reciprocal, spec.scalar_bits - 1
     given = spec.reciprocal.spec.input
-    word = int(unit(given.to_bits(a.mantissa >> top - given.bits)))
+    word = unit.result(given.to_bits(a.mantissa >> top - given.bits))
     return Scalar(word, -a.exponent - top - spec.reciprocal.spec.output.frac_bits), unit.latency
 
 
 def log_mantissa(a: Scalar, spec: NetworkSpec) -> Timed:
     """The natural logarithm of a positive, normalised mantissa, read as 1/2 to 1."""
     unit = spec.log
-    word = int(unit(spec.log.spec.input.to_bits(a.mantissa)))
+    word = unit.result(spec.log.spec.input.to_bits(a.mantissa))
     return Scalar(word, -spec.log.spec.output.frac_bits), unit.latency

@@ -50,6 +50,12 @@ class Unit:
             return self._every_result.take(flat - self.low, mode="clip").reshape(given.shape)
         return self._compute(flat).reshape(given.shape)
 
+    def result(self, word: int) -> int:
+        """The same for one word. It pays a caller that comes back for many."""
+        if self.high - self.low < _LOOK_UP_WORDS:
+            return self._every_result.item(min(max(word, self.low), self.high) - self.low)
+        return int(self(word))
+
     @functools.cached_property
     def _every_result(self) -> Words:
         return self._compute(np.arange(self.low, self.high + 1))

@@ -59,7 +59,7 @@ def _function(preset: str, settings: dict[str, str]) -> Result:
     return against("float64", 1 / seconds(lambda: unit(words), 3), 1 / theirs)
 
 
-def _autoencoder_pass(preset: str, side: int, count: int) -> Result:
+def _autoencoder_pass(preset: str, side: int, count: int, passes: int = 20) -> Result:
     """A stack's passes are those of fine-tuning."""
     data, labels = digits(count, side)
     stacked = registry.resolve(preset).spec.labels
@@ -68,9 +68,9 @@ def _autoencoder_pass(preset: str, side: int, count: int) -> Result:
     def passes_a_second(on: Any) -> float:
         train = partial(api.train, preset, data, labels=labels if stacked else None, on=on)
         short, long = (
-            seconds(partial(train, settings=early | {"iterations": n}), 2) for n in (2, 22)
+            seconds(partial(train, settings=early | {"iterations": n}), 2) for n in (2, 2 + passes)
         )
-        return 20 / max(long - short, 1e-6)
+        return passes / max(long - short, 1e-6)
 
     return against("float64", passes_a_second("golden"), passes_a_second("float"))
 
@@ -126,9 +126,8 @@ def cases() -> Iterator[Case]:
         yield Case(f"golden tanh {bits} bits", "million words/s", bits == 16, measure)
     for preset, side, count in (("autoencoder-tiny", 8, 1024), ("autoencoder", 14, 4096)):
         arguments, small = (preset, side, count), count < 2000
-        yield Case(
-            f"golden {preset} pass", "passes/s", small, partial(_autoencoder_pass, *arguments)
-        )
+        measure = partial(_autoencoder_pass, *arguments, 200 if small else 20)
+        yield Case(f"golden {preset} pass", "passes/s", small, measure)
         measure = partial(_autoencoder_against_scipy, *arguments)
         yield Case(f"golden {preset} to SciPy's cost", "s", small, measure)
     measure = partial(_autoencoder_pass, "stacked-autoencoder", 14, 16384)

@@ -14,6 +14,8 @@ from gatelearn.scripts.benchmarks import circuits, models, tools
 from gatelearn.scripts.benchmarks.case import Case
 from gatelearn.scripts.design import Progress, no_progress
 
+_LARGE_BLOCK = 30 << 20
+
 
 def bench(
     *,
@@ -35,6 +37,9 @@ def bench(
     ]
     if not chosen:
         raise InputError(f"no case matches; they are {', '.join(case.name for case in cases)}")
+    # Once it has freed a block this large, glibc keeps smaller ones. Else a model with large
+    # temporaries, such as a float64 peer, may be charged for faulting them in on every step.
+    bytes(_LARGE_BLOCK)
     with threadpool_limits(1):
         rows = [_run(case, number, len(chosen), progress) for number, case in enumerate(chosen)]
     return {"python": platform.python_version(), "machine": platform.machine(), "cases": rows}

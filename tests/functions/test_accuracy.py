@@ -150,6 +150,13 @@ def test_the_model_takes_any_array_of_words():
         unit([0.5])
 
 
+@pytest.mark.parametrize("given", ["Q4.8", "Q4.20"])
+def test_one_word_at_a_time_gives_the_same(given):
+    unit = design_unit(PRESETS["log"].replace(input=given))
+    words = [unit.spec.input.min, -1, 0, 1, 77, unit.spec.input.max]
+    assert unit(words).tolist() == [unit.result(word) for word in words]
+
+
 @pytest.mark.parametrize(("given", "exhaustive"), [("Q2.22", True), ("Q2.23", False)])
 def test_the_proof_is_exhaustive_up_to_24_bits(given, exhaustive):
     proof = prove(unit_of("tanh", given, "Q1.19"))

@@ -80,8 +80,13 @@ def estimate(
     if verdict.short:
         result |= {"short": verdict.short, "advice": _advice(choice, verdict)}
     result |= {"resources": dict(verdict.resources), "capacity": dict(verdict.capacity)}
-    result |= {"clock_mhz": round(clock, 3)} | choice.design.rates(choice.spec, clock)
+    result |= {"clock_mhz": round(clock, 3)} | _rates(choice, core, clock)
     return result | choice.design.describe(choice.spec)
+
+
+def _rates(choice: Choice, core: "Core", mhz: float) -> dict[str, Any]:
+    caveat = {"rates_assume": "a memory that never waits"} if core.memory_bytes else {}
+    return {**choice.design.rates(choice.spec, mhz), **caveat}
 
 
 def _advice(choice: Choice, verdict: "Estimate") -> str:
@@ -153,7 +158,7 @@ def build(
         announce=lambda step: progress(step, 0, 1),
     )
     if result["timing_met"] is not False:
-        result |= choice.design.rates(choice.spec, result["clock_mhz"])
+        result |= _rates(choice, core, result["clock_mhz"])
     result |= choice.design.write_extras(choice.spec, folder)
     result |= {"estimated": dict(verdict.resources), "seed": seed, "spec": choice.spec.to_dict()}
     with replacing(folder / flow.SUMMARY, "w") as file:

@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import hashlib
+import importlib.metadata
 import itertools
 import json
 import math
@@ -24,6 +25,7 @@ from gatelearn.scripts.tables import write_csv
 
 MAX_POINTS = 10_000
 _HELD_OUT_SHARE = 0.2
+_RECORD = "point.json"
 _ERROR_COLUMNS: dict[Backend, str] = {"golden": "error", "float": "float_error"}
 
 
@@ -77,15 +79,16 @@ def sweep(
         split, fingerprint = _hold_out(dataset), _fingerprint(dataset)
 
     points, rows = [], []
+    common = [importlib.metadata.version("gatelearn"), choice.spec.to_dict(), sorted(choice.fixed)]
     for values, seed in itertools.product(itertools.product(*vary.values()), placements):
         varied = dict(zip(vary, values, strict=True))
-        identity = [choice.spec.to_dict(), sorted(choice.fixed), varied, board, seed, fingerprint]
+        identity = [*common, varied, board, seed, fingerprint]
         name = hashlib.sha256(json.dumps(identity, default=str).encode()).hexdigest()[:12]
         fields = {**(settings or {}), **varied}
         points.append(_Point(design, fields, board, seed, split, folder / "points" / name))
         rows.append(varied | ({} if seed is None else {"seed": seed}))
 
-    waiting = [point for point in points if not (point.folder / "row.json").exists()]
+    waiting = [point for point in points if not _saved(point).get("final")]
     progress("Sweeping", count - len(waiting), count)
     if waiting:
         with _executor(jobs, scheduler) as executor:
@@ -94,8 +97,7 @@ def sweep(
                 future.result()
                 progress("Sweeping", count - len(waiting) + done, count)
     for row, point in zip(rows, points, strict=True):
-        found = json.loads((point.folder / "row.json").read_text(encoding="utf-8"))
-        row |= {name: value for name, value in found.items() if name not in row}
+        row |= {name: value for name, value in _saved(point)["row"].items() if name not in row}
 
     names = list(dict.fromkeys(name for row in rows for name in row))
     cells = {name: np.array([str(row.get(name, "")) for row in rows]) for name in names}
@@ -143,15 +145,23 @@ def _fingerprint(dataset: Dataset) -> str:
     return digest.hexdigest()
 
 
+def _saved(point: _Point) -> dict[str, Any]:
+    path = point.folder / _RECORD
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+
+
 def _run_point(point: _Point) -> None:
     row: dict[str, Any] = {"status": "ok"}
+    final = True
     try:
         for figures in _measure(point):
             row |= figures
     except (InputError, CheckFailed) as error:
         row["status"] = str(error)
-    with replacing(point.folder / "row.json", "w") as file:
-        json.dump(row, file)
+        # Past the estimate it is a tool that failed, and it may have been missing or killed.
+        final = "source" not in row or isinstance(error, boards.TimingMissed)
+    with replacing(point.folder / _RECORD, "w") as file:
+        json.dump({"row": row, "final": final}, file)
 
 
 def _measure(point: _Point) -> Iterator[dict[str, Any]]:

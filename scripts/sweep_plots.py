@@ -10,7 +10,6 @@ from gatelearn.scripts.report import Section, new_figure, write_report
 
 Row = Mapping[str, Any]
 
-_SPEEDS = ("mcups", "mcps", "samples_per_second", "images_per_second", "clock_mhz")
 _MOST_LABELS = 15
 
 
@@ -21,6 +20,12 @@ def pareto_front(rows: Sequence[Row], cost: str, merit: str, sign: int) -> list[
         if not front or sign * row[merit] > sign * front[-1][merit]:
             front.append(row)
     return front
+
+
+def speed_column(row: Row) -> str:
+    """A design gives its main rate first. One that does not learn has no `mcups`."""
+    rates = (name for name in row if name in ("mcups", "mcps") or "_per_second" in name)
+    return next((name for name in rates if row[name]), "clock_mhz")
 
 
 def _plot(rows: Sequence[Row], varied: Sequence[str], cost: str, merit: str, sign: int) -> Figure:
@@ -45,7 +50,7 @@ def write_sweep_report(path: Path, rows: Sequence[Row], varied: Sequence[str]) -
     good = [row for row in rows if row["status"] == "ok"]
     pictures = {}
     if good:
-        speed = next(name for name in _SPEEDS if good[0].get(name))
+        speed = speed_column(good[0])
         pictures["Speed against logic."] = _plot(good, varied, "lut_cells", speed, 1)
         if "error" in good[0]:
             caption = "Held-out error against logic. Dashes mark the float reference."

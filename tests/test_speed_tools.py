@@ -11,7 +11,7 @@ from gatelearn.golden.errors import InputError
 from gatelearn.scripts import api, registry
 from gatelearn.scripts.benchmarks.runner import bench
 from gatelearn.scripts.sweep import sweep
-from gatelearn.scripts.sweep_plots import pareto_front
+from gatelearn.scripts.sweep_plots import pareto_front, speed_column
 
 SMALL = {"rows": 3, "cols": 3, "steps": 600, "input": "UQ0.4", "accumulator": None}
 
@@ -48,6 +48,28 @@ def test_a_sweep_builds_on_a_dask_cluster(tmp_path):
 def test_a_sweep_refuses_an_unknown_field_at_once(tmp_path):
     with pytest.raises(InputError, match="did you mean 'lanes'"):
         sweep("som", "icebreaker", tmp_path, vary={"lane": [1]})
+
+
+def test_a_point_whose_tool_was_missing_is_tried_again(tmp_path, monkeypatch):
+    for name in ("first", "second"):
+        monkeypatch.setenv("YOSYS", f"{name}-missing-yosys")
+        result = sweep("sqrt", "icebreaker", tmp_path, vary={"shape": ["compact"]}, jobs=1)
+        assert f"{name}-missing-yosys" in result["rows"][0]["status"]
+
+
+@pytest.mark.parametrize(
+    ("preset", "speed"),
+    [
+        ("som", "mcups"),
+        ("som-search", "mcps"),
+        ("sqrt", "million_results_per_second"),
+        ("autoencoder", "samples_per_second"),
+        ("som-classifier", "images_per_second_with_no_blank_pixel"),
+    ],
+)
+def test_the_plot_shows_each_designs_own_rate(preset, speed):
+    choice = registry.resolve(preset)
+    assert speed_column({"clock_mhz": 100} | choice.design.rates(choice.spec, 100)) == speed
 
 
 def test_pareto_front():

@@ -42,7 +42,7 @@ def slower_memory(core, mhz):
 @pytest.mark.parametrize(
     ("open_link", "mhz", "keep_codes", "least_rate", "least_busy"),
     [
-        (SdramLink, 400 / 3, True, 100_000, 0.75),
+        (SdramLink, 125, True, 100_000, 0.75),
         (slower_memory, 100, True, 75_000, 0.7),
         (slower_memory, 100, False, 65_000, 0.8),
     ],

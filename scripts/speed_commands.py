@@ -19,13 +19,14 @@ from gatelearn.scripts.text import show
 
 
 def _parse_grid(context: object, option: object, pairs: tuple[str, ...]) -> dict[str, list[str]]:
-    grid = {}
+    grid: dict[str, list[str]] = {}
     for pair in pairs:
         name, equals, values = pair.partition("=")
         if not equals:
             raise click.UsageError(f"--vary takes KEY=VALUE,VALUE,..., got {pair!r}")
         items = values.split(";" if ";" in values else ",")
-        grid[name.strip().lower().replace("-", "_")] = [item.strip() for item in items]
+        known = grid.setdefault(name.strip().lower().replace("-", "_"), [])
+        known += filter(None, map(str.strip, items))
     return grid
 
 

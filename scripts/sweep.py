@@ -25,6 +25,7 @@ from gatelearn.scripts.tables import write_csv
 
 MAX_POINTS = 10_000
 _HELD_OUT_SHARE = 0.2
+_CONNECT_SECONDS = 20
 _RECORD = "point.json"
 _ERROR_COLUMNS: dict[Backend, str] = {"golden": "error", "float": "float_error"}
 
@@ -88,7 +89,8 @@ def sweep(
         points.append(_Point(design, fields, board, seed, split, folder / "points" / name))
         rows.append(varied | ({} if seed is None else {"seed": seed}))
 
-    waiting = [point for point in points if not _saved(point).get("final")]
+    # A value that is given twice must not have two workers in one folder.
+    waiting = {point.folder: point for point in points if not _saved(point).get("final")}.values()
     progress("Sweeping", count - len(waiting), count)
     if waiting:
         with _executor(jobs, scheduler) as executor:
@@ -126,7 +128,11 @@ def _executor(jobs: int | None, scheduler: str | None) -> Iterator[concurrent.fu
         from distributed import Client
     except ImportError:
         raise InputError("--scheduler needs Dask: install gatelearn's `cluster` extra") from None
-    with Client(scheduler, timeout=20) as client:
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot use the Dask scheduler {scheduler!r}: {error}") from None
+    with client:
         yield client.get_executor(pure=False)
 
 

@@ -5,11 +5,13 @@ import json
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from distributed import LocalCluster
 
 from gatelearn.golden.errors import InputError
 from gatelearn.scripts import api, registry
 from gatelearn.scripts.benchmarks.runner import bench
+from gatelearn.scripts.speed_commands import sweep as command
 from gatelearn.scripts.sweep import sweep
 from gatelearn.scripts.sweep_plots import pareto_front, speed_column
 
@@ -48,6 +50,20 @@ def test_a_sweep_builds_on_a_dask_cluster(tmp_path):
 def test_a_sweep_refuses_an_unknown_field_at_once(tmp_path):
     with pytest.raises(InputError, match="did you mean 'lanes'"):
         sweep("som", "icebreaker", tmp_path, vary={"lane": [1]})
+
+
+def test_a_bad_scheduler_address_is_named(tmp_path):
+    with pytest.raises(InputError, match="cannot use the Dask scheduler 'no-scheme://'"):
+        sweep("sqrt", "icebreaker", tmp_path, vary={}, scheduler="no-scheme://")
+
+
+def test_the_command_joins_the_values_of_a_repeated_field(tmp_path):
+    grid = "--vary lanes=1, --vary LANES=2,1 --estimate-only --jobs 1 --board icebreaker"
+    done = CliRunner().invoke(command, ["som-tiny", *grid.split(), "-o", str(tmp_path)])
+    assert done.exit_code == 0, done.output
+    rows = csv.DictReader((tmp_path / "sweep.csv").read_text().splitlines())
+    assert [row["lanes"] + row["status"] for row in rows] == ["1ok", "2ok", "1ok"]
+    assert len(list((tmp_path / "points").iterdir())) == 2
 
 
 def test_a_point_whose_tool_was_missing_is_tried_again(tmp_path, monkeypatch):

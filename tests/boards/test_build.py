@@ -159,7 +159,7 @@ def test_the_estimate_agrees_with_synthesis(design, board, settings, tmp_path):
     [
         ("som", "ulx3s-85f", 127),
         ("som-fast", "ulx3s-85f", 100),
-        ("autoencoder", "ulx3s-85f", 120),
+        ("autoencoder", "ulx3s-85f", 122),
         ("stacked-autoencoder", "ulx3s-85f", 100),
         ("som-tiny", "icebreaker", 24),
         ("autoencoder-tiny", "icebreaker", 24),

@@ -159,6 +159,8 @@ def test_the_estimate_agrees_with_synthesis(design, board, settings, tmp_path):
     [
         ("som", "ulx3s-85f", 127),
         ("som-fast", "ulx3s-85f", 100),
+        ("som-search", "ulx3s-85f", 100),
+        ("som-classifier", "ulx3s-85f", 108),
         ("autoencoder", "ulx3s-85f", 122),
         ("stacked-autoencoder", "ulx3s-85f", 100),
         ("som-tiny", "icebreaker", 24),

@@ -11,6 +11,7 @@ from distributed import LocalCluster
 from gatelearn.golden.errors import InputError
 from gatelearn.scripts import api, registry
 from gatelearn.scripts.benchmarks.runner import bench
+from gatelearn.scripts.designs import som_runs
 from gatelearn.scripts.speed_commands import sweep as command
 from gatelearn.scripts.sweep import sweep
 from gatelearn.scripts.sweep_plots import pareto_front, speed_column
@@ -93,7 +94,9 @@ def test_pareto_front():
     assert [row["speed"] for row in pareto_front(rows, "area", "speed", 1)] == [1, 6, 9]
 
 
-def test_bench_measures_peers_and_circuits(tmp_path):
+def test_bench_measures_peers_and_circuits(tmp_path, monkeypatch):
+    # As short batches as a large map gets: the host's pauses between them must not count.
+    monkeypatch.setattr(som_runs, "_CONNECTIONS_EACH_BATCH", 1)
     spec = registry.resolve("som", {"rows": 4, "cols": 5, "inputs": 6, "lanes": 7}).spec
     build = {"design": "som", "board": "icebreaker", "clock_mhz": 30, "timing_met": True}
     (tmp_path / "build.json").write_text(json.dumps(build | {"spec": spec.to_dict()}))

@@ -15,6 +15,7 @@ from gatelearn.scripts.benchmarks.case import Case, Result, digits
 from gatelearn.scripts.data import Dataset, as_dataset
 from gatelearn.scripts.design import Learner, Run
 from gatelearn.scripts.designs.network import RATED_SAMPLES
+from gatelearn.scripts.designs.som_runs import SMALLEST_BATCH
 from gatelearn.scripts.registry import Choice
 
 # Any memory but an SDRAM: a word every two cycles, as the iCEBreaker's gives.
@@ -79,7 +80,8 @@ def _som(choice: Choice, mhz: float, board: str) -> Result:
     model = None
     if not spec.learns:
         model = api.train(spec.replace(learning=False), data.values[: spec.neurons])
-    cycles = _each(choice, data, 20, 200, model)
+    # All in one batch, since the pipeline drains while the host turns to the next.
+    cycles = _each(choice, data, SMALLEST_BATCH // 2, SMALLEST_BATCH // 2, model)
     each_cycle = spec.neurons * spec.inputs / cycles
     beside = {"MHz": mhz, "cycles a sample": cycles}
     if board == "ulx3s-85f":

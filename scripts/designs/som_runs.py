@@ -20,13 +20,14 @@ from gatelearn.scripts.data import Dataset
 from gatelearn.scripts.design import Prediction, Run
 from gatelearn.scripts.designs.som_state import MapState
 
+SMALLEST_BATCH = 16
 _CONNECTIONS_EACH_BATCH = 1 << 24
 _FLAT_COLUMN_STEPS = 4
 _TOO_MANY_VANISHED = 0.1
 
 
 def _batch_size(spec: SomSpec) -> int:
-    return min(max(_CONNECTIONS_EACH_BATCH // (spec.neurons * spec.inputs), 16), 4096)
+    return min(max(_CONNECTIONS_EACH_BATCH // (spec.neurons * spec.inputs), SMALLEST_BATCH), 4096)
 
 
 def _fit(spec: SomSpec, values: NDArray[Any]) -> Scaling:
